@@ -1,0 +1,110 @@
+/* What the library takes from the compiler and the system, and the two operations through which
+ * threads and processes share memory. */
+#pragma once
+
+#include "supported.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+__extension__ typedef unsigned __int128 prof_u128;
+
+#define PROF_LIKELY(condition) __builtin_expect(!!(condition), 1)
+#define PROF_UNLIKELY(condition) __builtin_expect(!!(condition), 0)
+#define PROF_NOINLINE __attribute__((noinline))
+#define PROF_COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+
+#define PROF_MICROSECOND UINT64_C(1000)
+#define PROF_MILLISECOND UINT64_C(1000000)
+#define PROF_SECOND UINT64_C(1000000000)
+#define PROF_MINUTE (60 * PROF_SECOND)
+#define PROF_HOUR (60 * PROF_MINUTE)
+
+/* Tests define these seams to inject a clock, and to halt a writer before any one store. */
+#ifndef PROF_SEAM_TICKS
+#define PROF_SEAM_TICKS(ticks) (ticks)
+#define PROF_SEAM_NS(clock, ns) (ns)
+#endif
+#ifndef PROF_SEAM_STORE
+#define PROF_SEAM_STORE() ((void)0)
+#endif
+
+/* Every word that another thread may read is stored with release and loaded with acquire, which
+ * gives one rule to reason with: whoever sees a store sees all that its writer did before it. */
+#define PROF_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define PROF_STORE(place, value)                                                                   \
+    (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
+
+/* For a counter with one writer: no lock prefix, yet no reader sees half of it. */
+#define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
+
+/* For the few words with many writers. None is on a probe's usual path. */
+#define PROF_FETCH_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_ACQ_REL)
+#define PROF_EXCHANGE(place, value) __atomic_exchange_n(&(place), value, __ATOMIC_ACQ_REL)
+#define PROF_SWAP_IF(place, expected, value)                                                       \
+    __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
+                                __ATOMIC_ACQUIRE)
+
+/* The dynamic TLS of glibc can call malloc; musl refuses initial-exec under dlopen. */
+#ifdef __GLIBC__
+#define PROF_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+#else
+#define PROF_THREAD_LOCAL __thread
+#endif
+
+typedef uint64_t __attribute__((may_alias)) prof_word;
+
+/* memcpy into and out of memory that others read meanwhile. Sizes round up to whole words. */
+PROF_INLINE void prof_store_words(void *shared, const void *from, size_t size)
+{
+    for (size_t i = 0; i * sizeof(prof_word) < size; i++)
+        PROF_STORE(((prof_word *)shared)[i], ((const prof_word *)from)[i]);
+}
+
+PROF_INLINE void prof_load_words(void *to, const void *shared, size_t size)
+{
+    for (size_t i = 0; i * sizeof(prof_word) < size; i++)
+        ((prof_word *)to)[i] = PROF_LOAD(((const prof_word *)shared)[i]);
+}
+
+PROF_INLINE uint64_t prof_min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+PROF_INLINE uint64_t prof_max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+/* a - b, or 0 where that would be negative. */
+PROF_INLINE uint64_t prof_less(uint64_t a, uint64_t b)
+{
+    return a > b ? a - b : 0;
+}
+
+/* Corrections can take a sum below zero, where it wraps. This reads such a sum as 0. */
+PROF_INLINE uint64_t prof_not_negative(uint64_t sum)
+{
+    return (int64_t)sum < 0 ? 0 : sum;
+}
+
+/* Multiplying by 2^64 over the golden ratio spreads keys evenly over the top bits. */
+PROF_INLINE uint64_t prof_scatter(uint64_t key)
+{
+    return key * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static int prof_fail(int error)
+{
+    errno = error;
+    return -1;
+}
