@@ -1,0 +1,47 @@
+/* The histogram's buckets. Below 128 ns each is 1 ns wide; above, each power of two has 64, so the
+ * middle of a bucket is within 0.8% of all that it holds. 64 buckets in a row are a chunk. */
+#pragma once
+
+#include "../base/platform.h"
+
+enum {
+    PROF_CHUNK_BITS = 6,
+    PROF_CHUNK_BUCKETS = 1 << PROF_CHUNK_BITS,
+    PROF_CHUNKS = 64 - PROF_CHUNK_BITS + 1,
+    PROF_BUCKETS = PROF_CHUNKS * PROF_CHUNK_BUCKETS
+};
+
+/* The log2 of the width of the bucket that holds `ns`. */
+PROF_INLINE unsigned prof_width_bits_at(uint64_t ns)
+{
+    return (unsigned)(63 ^ __builtin_clzll(ns | PROF_CHUNK_BUCKETS)) - PROF_CHUNK_BITS;
+}
+
+PROF_INLINE size_t prof_bucket_of(uint64_t ns)
+{
+    const unsigned bits = prof_width_bits_at(ns);
+    return (bits << PROF_CHUNK_BITS) + (size_t)(ns >> bits);
+}
+
+/* How far `ns` lies above the lowest value of its bucket. */
+PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
+{
+    const unsigned bits = prof_width_bits_at(ns);
+    return ns - (ns >> bits << bits);
+}
+
+PROF_INLINE size_t prof_bucket_width_bits(size_t bucket)
+{
+    return prof_less(bucket / PROF_CHUNK_BUCKETS, 1);
+}
+
+PROF_INLINE uint64_t prof_bucket_lowest(size_t bucket)
+{
+    const size_t bits = prof_bucket_width_bits(bucket);
+    return (uint64_t)(bucket - (bits << PROF_CHUNK_BITS)) << bits;
+}
+
+PROF_INLINE uint64_t prof_bucket_highest(size_t bucket)
+{
+    return prof_bucket_lowest(bucket) + ((UINT64_C(1) << prof_bucket_width_bits(bucket)) - 1);
+}

@@ -1,0 +1,88 @@
+/* The rest of the recording API: names, marks, notes and the switch. */
+#pragma once
+
+#include "spans.h"
+
+prof_section prof_section_named(const char *name, size_t len)
+{
+    return prof_ready() ? prof_name_intern(name, len, PROF_RUN_TIME) : 0;
+}
+
+/* A mark is a depth, under the low bits of the number of flips: after another flip, all that is
+ * open was opened since. */
+enum { PROF_MARK_DEPTH_BITS = 20, PROF_MARK_IN_PROBE = -1 };
+
+static uint32_t prof_mark_flips(const prof_shard *shard)
+{
+    return shard->gate >> PROF_GATE_FLIP_SHIFT << PROF_MARK_DEPTH_BITS & INT32_MAX;
+}
+
+int prof_mark(void)
+{
+    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY)
+        return PROF_MARK_IN_PROBE;
+    prof_shard *shard = prof_own_shard() && prof_is_on() ? prof_enter(0) : NULL;
+    if (!shard)
+        return 0;
+    const uint64_t depth =
+        prof_min((uint64_t)shard->top->depth + shard->too_deep, (1u << PROF_MARK_DEPTH_BITS) - 1);
+    const uint32_t mark = prof_mark_flips(shard) | (uint32_t)depth;
+    prof_leave(shard);
+    return (int)mark;
+}
+
+void prof_unwind(int mark)
+{
+    prof_shard *shard = prof_own_shard();
+    if (!shard || mark < 0)
+        return;
+    if (PROF_PEEK(shard->entry) == PROF_BUSY) {
+        /* The mark is from outside any probe, so a signal handler has jumped out of one. What was
+         * open is in doubt, and goes as it does at a flip of the switch. */
+        prof_shard_repair(shard);
+        prof_count_fault(prof_innermost_section(shard), PROF_DROPPED_IN_HANDLER);
+        PROF_STORE(shard->gate, 0);
+        prof_leave(shard);
+    }
+    prof_enter(0);
+    uint32_t depth = (uint32_t)mark % (1u << PROF_MARK_DEPTH_BITS);
+    if ((uint32_t)mark - depth != prof_mark_flips(shard))
+        depth = 0;
+    shard->too_deep = (uint32_t)prof_min(shard->too_deep, prof_less(depth, shard->top->depth));
+    if (shard->top->depth > depth)
+        prof_timeline_advance(shard, prof_ticks());
+    while (shard->top->depth > depth)
+        prof_close(shard);
+    prof_leave(shard);
+}
+
+void prof_note(const char *text, size_t len)
+{
+    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    prof_shard *shard = prof_try_enter_if_on(gate);
+    if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
+        return;
+    prof_slow_log_take_note(shard, text ? text : "", text ? prof_min(len, PROF_NOTE_BYTES) : 0);
+    prof_leave(shard);
+}
+
+void prof_thread_name(const char *name)
+{
+    prof_shard *shard = prof_ready() ? prof_enter(0) : NULL;
+    if (!shard)
+        return;
+    prof_shard_set_name(shard, name ? name : "");
+    prof_leave(shard);
+}
+
+void prof_enable(int on)
+{
+    uint32_t off = 0;
+    if (!prof_ready())
+        return;
+    if (!on)
+        PROF_STORE(prof_shared->gate, 0);
+    else if (!PROF_LOAD(prof_shared->gate))
+        PROF_SWAP_IF(prof_shared->gate, off,
+                     prof_gate_after(PROF_FETCH_ADD(prof_shared->flips, 1) + 1));
+}

@@ -1,0 +1,69 @@
+/* fork: the child must not write its parent's shard, yet it inherits the open sections. The frames
+ * are in shared memory and move on with the parent, so they are copied before the fork. */
+#pragma once
+
+#include "../base/scratch.h"
+#include "owner.h"
+
+/* The open frames follow it in memory. */
+typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_bequest {
+    size_t size;
+    uint32_t gate, depth, too_deep;
+} prof_bequest;
+
+static PROF_THREAD_LOCAL prof_bequest *prof_bequest_in_hand;
+
+static void prof_before_fork(void)
+{
+    prof_shard *shard = prof_own_shard() ? prof_enter(0) : NULL;
+    if (!shard)
+        return;
+    const uint32_t depth = shard->top->depth;
+    const size_t size = sizeof(prof_bequest) + depth * sizeof(prof_frame);
+    prof_bequest *bequest = depth ? (prof_bequest *)prof_map(size) : NULL;
+    if (bequest) {
+        bequest->size = size;
+        bequest->gate = shard->gate;
+        bequest->depth = depth;
+        bequest->too_deep = shard->too_deep;
+        for (prof_frame *frame = shard->top; frame->depth; frame--)
+            prof_frame_flag(frame, PROF_FORKED);
+        memcpy((void *)(bequest + 1), prof_frame_at(shard, 1), depth * sizeof(prof_frame));
+    }
+    prof_bequest_in_hand = bequest;
+    prof_leave(shard);
+}
+
+static void prof_after_fork(void)
+{
+    if (prof_bequest_in_hand)
+        munmap(prof_bequest_in_hand, prof_bequest_in_hand->size);
+    prof_bequest_in_hand = NULL;
+}
+
+static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
+{
+    const prof_frame *frames = (const prof_frame *)(const void *)(bequest + 1);
+    prof_timeline_advance(shard, prof_ticks());
+    for (uint32_t i = 0; i < bequest->depth; i++) {
+        prof_frame *frame = prof_open(shard, prof_frame_section(&frames[i]), frames[i].caller);
+        if (frame)
+            prof_frame_flag(frame, PROF_FORKED);
+    }
+    if (shard->top == shard->last_frame)
+        shard->too_deep += bequest->too_deep;
+}
+
+static void prof_after_fork_in_child(void)
+{
+    const prof_bequest *bequest = prof_bequest_in_hand;
+    prof_pid = (uint32_t)getpid();
+    PROF_STORE(prof_thread.entry, &prof_no_shard);
+    prof_shard *shard = bequest ? prof_enter(0) : NULL;
+    if (shard) {
+        if (shard->gate == bequest->gate)
+            prof_inherit(shard, bequest);
+        prof_leave(shard);
+    }
+    prof_after_fork();
+}

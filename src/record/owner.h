@@ -1,0 +1,195 @@
+/* How a thread comes to own a shard, and how it enters it.
+ *
+ * The gate is the switch: 0 while off, else odd, and new after each flip. A shard's `entry` equals
+ * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
+ * probe, a flip, a clock other than the counter, and a signal handler that interrupted a probe. */
+#pragma once
+
+#include "stack.h"
+
+enum { PROF_GATE_ON = 1, PROF_GATE_UNORDERED = 2, PROF_GATE_FLIP_SHIFT = 2 };
+
+/* Stand-ins for a shard, of which only `entry` is ever read. */
+static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
+static const uint32_t prof_claiming __attribute__((aligned(PROF_CACHE_LINE))) = PROF_BUSY;
+
+static PROF_THREAD_LOCAL struct prof_thread_state {
+    const uint32_t *entry; /* the first word of its shard */
+    uint32_t claim_delay;  /* probes to refuse before looking for a shard again */
+} prof_thread = {&prof_no_shard, 0};
+
+/* Kept here because getpid is a system call. */
+static uint32_t prof_pid;
+
+static uint32_t prof_gate_after(uint32_t flips)
+{
+    return flips << PROF_GATE_FLIP_SHIFT | (prof_clock.ordered ? 0 : PROF_GATE_UNORDERED) |
+           PROF_GATE_ON;
+}
+
+PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
+{
+    return (prof_shard *)(uintptr_t)entry; /* NOLINT(performance-no-int-to-ptr) */
+}
+
+/* The calling thread's shard, or NULL. */
+static prof_shard *prof_own_shard(void)
+{
+    const uint32_t *entry = prof_thread.entry;
+    return entry == &prof_no_shard || entry == &prof_claiming ? NULL : prof_shard_at(entry);
+}
+
+/* A signal handler that comes before the mark has finished by then; one that comes after sees it.
+ */
+PROF_INLINE void prof_mark_busy(prof_shard *shard)
+{
+    __atomic_store_n(&shard->entry, PROF_BUSY, __ATOMIC_RELAXED);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+}
+
+/* The usual way in. Leave with prof_leave_at. */
+PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
+{
+    const uint32_t *entry = prof_thread.entry;
+    if (PROF_UNLIKELY(PROF_PEEK(*entry) != gate))
+        return NULL;
+    prof_mark_busy(prof_shard_at(entry));
+    return prof_shard_at(entry);
+}
+
+/* The release also publishes the shard's private words to the thread that may one day adopt it. */
+PROF_INLINE void prof_leave_at(prof_shard *shard, uint32_t gate)
+{
+    PROF_STORE(shard->entry, gate);
+}
+
+PROF_INLINE void prof_leave(prof_shard *shard)
+{
+    prof_leave_at(shard, prof_clock.uses_counter ? shard->gate : (uint32_t)PROF_ENTER_SLOWLY);
+}
+
+/* Mends what a probe that was cut short can leave half done. */
+static void prof_shard_repair(prof_shard *shard)
+{
+    for (size_t i = 0; i < prof_slot_count(shard); i++) {
+        for (prof_tally *tally = shard->slots[i].tally; tally; tally = tally->nesting) {
+            prof_tally_repair(tally);
+            prof_podium_clear(tally->podium);
+        }
+    }
+    /* The frames may have moved without `last_frame`, just as they doubled. */
+    const prof_frame *frames = prof_frame_at(shard, 0);
+    if (shard->last_frame - shard->last_frame->depth != frames)
+        shard->last_frame = shard->top + shard->top->depth + 1;
+}
+
+/* Whether a frame that its thread left open for good is a missed stop. */
+PROF_INLINE bool prof_is_left_open(uint64_t key)
+{
+    return !(key & PROF_FORKED);
+}
+
+static void prof_shard_adopt(prof_shard *shard)
+{
+    if (PROF_LOAD(shard->entry) == PROF_BUSY)
+        prof_shard_repair(shard);
+    prof_mark_busy(shard);
+    const bool current = shard->gate == PROF_LOAD(prof_shared->gate);
+    for (const prof_frame *frame = shard->top; current && frame->depth; frame--)
+        if (prof_is_left_open(frame->key))
+            prof_count_fault(prof_frame_section(frame), PROF_ABANDONED);
+    prof_stack_reset(shard);
+}
+
+static prof_shard *prof_shard_make(void)
+{
+    if (PROF_LOAD(prof_shared->shard_count) >= PROF_THREADS)
+        return NULL;
+    prof_shard *shard = PROF_NEW(prof_shard, PROF_FOR_COUNTS);
+    if (!shard || (shard->number = PROF_FETCH_ADD(prof_shared->shard_count, 1)) >= PROF_THREADS)
+        return NULL;
+    shard->entry = PROF_BUSY;
+    shard->slots = shard->first_slots;
+    shard->slot_shift = 64 - PROF_FIRST_SLOT_BITS;
+    shard->top = shard->first_frames;
+    shard->last_frame = &shard->first_frames[PROF_FIRST_FRAMES - 1];
+    prof_frames_number(shard->first_frames, 0, PROF_FIRST_FRAMES);
+    shard->top->key = PROF_SPECIAL; /* matches no stop */
+    shard->top->tally = &shard->top_level;
+    shard->top->children_key = prof_children_key(&shard->top_level);
+    shard->random = prof_scatter(prof_ticks() + shard->number);
+    prof_life_begin(&shard->life);
+    PROF_STORE(prof_shared->shards[shard->number], shard);
+    return shard;
+}
+
+static prof_shard *prof_shard_find(void)
+{
+    const size_t count = prof_min(PROF_LOAD(prof_shared->shard_count), PROF_THREADS);
+    for (size_t i = 0; i < count; i++) {
+        prof_shard *shard = PROF_LOAD(prof_shared->shards[i]);
+        if (PROF_HOLDS(shard) && prof_life_take_over(&shard->life)) {
+            prof_shard_adopt(shard);
+            return shard;
+        }
+    }
+    return prof_shard_make();
+}
+
+static void prof_shard_set_name(prof_shard *shard, const char *name)
+{
+    prof_identity who
+        __attribute__((aligned(sizeof(prof_word)))) = {prof_pid, prof_thread_id(), ""};
+    memcpy(who.name, name, strnlen(name, sizeof who.name - 1));
+    prof_store_words(&shard->who, &who, sizeof who);
+}
+
+/* Gives the calling thread a shard, already entered; or NULL at a limit. */
+PROF_NOINLINE static prof_shard *prof_claim(void)
+{
+    if (prof_thread.claim_delay > 1) {
+        prof_thread.claim_delay--;
+        return NULL;
+    }
+    const int saved_errno = errno;
+    PROF_STORE(prof_thread.entry, &prof_claiming);
+    __atomic_signal_fence(__ATOMIC_SEQ_CST);
+    prof_shard *shard = prof_shard_find();
+    if (shard) {
+        prof_shard_set_name(shard, "");
+        PROF_ADD(shard->owners, 1);
+        PROF_STORE(shard->gate, prof_gate_after(0));
+        memset(&shard->pardons, 0, sizeof shard->pardons);
+        shard->pardons.left = prof_thread.claim_delay ? PROF_PARDONS : 0;
+    }
+    prof_thread.claim_delay = shard ? 0 : 4096;
+    PROF_STORE(prof_thread.entry, shard ? &shard->entry : &prof_no_shard);
+    errno = saved_errno;
+    return shard;
+}
+
+/* The way in that always works, if it can. NULL if the thread is inside a probe already, or can get
+ * no shard: then a call of `section`, if there is one, is counted as dropped. */
+PROF_INLINE prof_shard *prof_enter(prof_section section)
+{
+    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY) {
+        prof_count_fault(section, PROF_DROPPED_IN_HANDLER);
+        return NULL;
+    }
+    prof_shard *shard = prof_own_shard();
+    if (!shard && (shard = prof_claim()) == NULL) {
+        prof_count_fault(section, PROF_LOAD(prof_shared->shard_count) >= PROF_THREADS
+                                      ? PROF_DROPPED_THREAD
+                                      : PROF_DROPPED_PATH);
+        return NULL;
+    }
+    prof_mark_busy(shard);
+    const uint32_t gate = PROF_LOAD(prof_shared->gate);
+    if (shard->gate != gate) {
+        prof_stack_reset(shard);
+        memset(&shard->pardons, 0, sizeof shard->pardons);
+        shard->pardons.left = PROF_PARDONS;
+        PROF_STORE(shard->gate, gate);
+    }
+    return shard;
+}

@@ -1,0 +1,277 @@
+/* The probes of sections. Each has a usual path, which assumes that:
+ *
+ *   - the thread owns a shard, is not inside a probe, and the switch has not flipped;
+ *   - the path has been seen before, with no recursion, and the stack has room;
+ *   - the stop is of the innermost section;
+ *   - the clock went forward, and is not due for a check;
+ *   - the duration sets no record, and its predecessor's bucket exists.
+ *
+ * It tests all that before it changes anything, and hands any other case to a function that ends in
+ * _slowly. The counter is read first, so that the rest runs while the read completes. */
+#pragma once
+
+#include "load.h"
+
+#define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((aligned(PROF_CACHE_LINE)))
+
+PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
+{
+    const prof_caller caller = {(uintptr_t)address, (uintptr_t)stack};
+    return caller;
+}
+
+#define PROF_CALLER prof_caller_of(__builtin_return_address(0), __builtin_dwarf_cfa())
+
+PROF_INLINE uint64_t prof_ticks_under(uint32_t gate)
+{
+    return prof_counter_ticks(!(gate & PROF_GATE_UNORDERED));
+}
+
+PROF_PROBE PROF_NOINLINE prof_section prof_site_resolve(prof_site *site)
+{
+    const prof_section section = prof_ready() ? prof_literal_section(site->name) : 0;
+    PROF_STORE(site->section, section);
+    return section;
+}
+
+PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
+{
+    return site ? prof_site_section(site) : prof_valid_section(section);
+}
+
+/* Moves the cost of a start from the parent's self time to the profiler's. */
+PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
+{
+    const uint64_t cost = shard->start_cost_ticks;
+    PROF_ADD(shard->probe_ticks, cost);
+    return cost;
+}
+
+/* Starts a section in any case, on a shard that is entered, and leaves it. */
+PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
+                                        prof_site *site, prof_caller caller)
+{
+    if (prof_timeline_advance(shard, now))
+        prof_timeline_own_up(shard);
+    PROF_ADD(shard->top->self_ticks, -prof_own_start_cost(shard));
+    prof_open(shard, prof_section_of(section, site), caller);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *site,
+                                            prof_caller caller)
+{
+    prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
+    if (shard)
+        prof_start_at(shard, prof_ticks(), section, site, caller);
+}
+
+/* The tally that a start would open, if the usual path can do it. */
+PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
+                                         prof_section section)
+{
+    if (PROF_UNLIKELY(parent == shard->last_frame))
+        return NULL;
+    return prof_find_tally(shard, parent->children_key, section);
+}
+
+XXstart(uint32_t gate, prof_section section, prof_site *site)
+{
+    prof_shard *shard = prof_try_enter(gate);
+    if (PROF_UNLIKELY(!shard)) {
+        prof_start_slowly(section, site, PROF_CALLER);
+        return;
+    }
+    const uint64_t now = prof_ticks_under(gate);
+    prof_frame *parent = shard->top;
+    prof_tally *tally = prof_usual_child(shard, parent, section);
+    if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
+        prof_start_at(shard, now, section, site, PROF_CALLER);
+        return;
+    }
+    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
+    prof_charge_gap(shard, parent, now, prof_own_start_cost(shard));
+    prof_leave_at(shard, gate);
+}
+
+/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
+PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, uint64_t now)
+{
+    prof_tally *tally = frame->tally;
+    const uint64_t ticks = now - frame->start_ticks;
+    if (!prof_time_is_routine(shard, now) || !prof_tally_try_add(tally, ticks, now))
+        return false;
+    PROF_ADD(tally->self_ticks, frame->self_ticks - shard->last_ticks + now);
+    shard->last_ticks = now;
+    prof_remember_call(shard, frame, ticks, 0);
+    return true;
+}
+
+/* Stops the innermost section in any case, on a shard that is entered, and leaves it. */
+PROF_NOINLINE static void prof_stop_at(prof_shard *shard, uint64_t now)
+{
+    const bool checked = prof_timeline_advance(shard, now);
+    prof_close(shard);
+    if (checked)
+        prof_timeline_own_up(shard);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_stop_any(prof_shard *shard, prof_section section, prof_site *site,
+                                        prof_caller caller)
+{
+    const bool innermost = section && section == prof_frame_section(shard->top) && !shard->too_deep;
+    if (!innermost && !prof_unwind_to_section(shard, prof_section_of(section, site), caller)) {
+        prof_leave(shard);
+    } else if (shard->top->key & PROF_UNTIMED) {
+        prof_close(shard);
+        prof_leave(shard);
+    } else {
+        prof_stop_at(shard, prof_ticks());
+    }
+}
+
+PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site,
+                                           prof_caller caller)
+{
+    prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
+    if (shard)
+        prof_stop_any(shard, section, site, caller);
+}
+
+XXstop(uint32_t gate, prof_section section, prof_site *site)
+{
+    prof_shard *shard = prof_try_enter(gate);
+    if (PROF_UNLIKELY(!shard)) {
+        prof_stop_slowly(section, site, PROF_CALLER);
+        return;
+    }
+    prof_frame *frame = shard->top;
+    if (PROF_LIKELY(frame->key == section)) {
+        const uint64_t now = prof_ticks_under(gate);
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+            prof_stop_at(shard, now);
+            return;
+        }
+    } else if (PROF_LIKELY(frame->key == (section | PROF_UNTIMED))) {
+        PROF_ADD(frame->tally->untimed, 1);
+        if (PROF_UNLIKELY(frame->self_ticks))
+            PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
+    } else {
+        prof_stop_any(shard, section, site, PROF_CALLER);
+        return;
+    }
+    PROF_STORE(shard->top, frame - 1);
+    prof_leave_at(shard, gate);
+}
+
+PROF_NOINLINE static void prof_next_at(prof_shard *shard, uint64_t now, prof_site *sites,
+                                       prof_caller caller)
+{
+    const bool checked = prof_timeline_advance(shard, now);
+    if (prof_unwind_to_section(shard, prof_site_section(&sites[0]), caller))
+        prof_close(shard);
+    if (checked)
+        prof_timeline_own_up(shard);
+    prof_open(shard, prof_site_section(&sites[1]), caller);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
+{
+    prof_shard *shard = prof_is_on() ? prof_enter(prof_site_section(&sites[1])) : NULL;
+    if (shard)
+        prof_next_at(shard, prof_ticks(), sites, caller);
+}
+
+XXnext(uint32_t gate, prof_site *sites)
+{
+    prof_shard *shard = prof_try_enter(gate);
+    if (PROF_UNLIKELY(!shard)) {
+        prof_next_slowly(sites, PROF_CALLER);
+        return;
+    }
+    const uint64_t now = prof_ticks_under(gate);
+    const prof_section to = PROF_PEEK(sites[1].section);
+    prof_frame *frame = shard->top;
+    prof_tally *tally = PROF_LIKELY(frame->key == PROF_PEEK(sites[0].section))
+                            ? prof_find_tally(shard, frame[-1].children_key, to)
+                            : NULL;
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+        prof_next_at(shard, now, sites, PROF_CALLER);
+        return;
+    }
+    prof_push(shard, frame, to, tally, now, PROF_CALLER);
+    prof_leave_at(shard, gate);
+}
+
+/* Decides whether a sampled call is timed, and opens it, in any case. Gaps are drawn evenly from 0
+ * to 2n - 2 calls, so that no loop can beat in step with them. Recursive calls are all timed. */
+PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
+                                          int64_t n, prof_caller caller)
+{
+    prof_frame *parent = shard->top;
+    prof_tally *tally = prof_usual_child(shard, parent, section);
+    prof_frame *frame = NULL;
+    if (!tally || !tally->is_sampled) {
+        prof_timeline_advance(shard, prof_ticks());
+        frame = prof_open(shard, prof_section_of(section, site), caller);
+        if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth) {
+            prof_leave(shard);
+            return;
+        }
+        parent = frame - 1;
+        tally = frame->tally;
+    }
+    if (!tally->is_sampled) {
+        tally->is_sampled = true;
+        tally->next_sampled = parent->tally->sampled_children;
+        PROF_STORE(parent->tally->sampled_children, tally);
+    }
+
+    const bool skipped = tally->skips_left > 0;
+    const uint64_t flag = skipped ? PROF_UNTIMED : PROF_SAMPLE;
+    const uint64_t gaps = 2 * prof_min((uint64_t)n, INT32_MAX) - 1;
+    tally->skips_left = skipped ? tally->skips_left - 1 : (int64_t)prof_random_below(shard, gaps);
+    if (frame) {
+        prof_frame_flag(frame, flag);
+    } else if (skipped) {
+        prof_push(shard, parent + 1, section | flag, tally, 0, caller);
+    } else {
+        if (prof_timeline_advance(shard, prof_ticks()))
+            prof_timeline_own_up(shard);
+        PROF_ADD(parent->self_ticks, -prof_own_start_cost(shard));
+        prof_push(shard, parent + 1, section | flag, tally, shard->last_ticks, caller);
+    }
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *site, int64_t n,
+                                             prof_caller caller)
+{
+    if (n <= 1) {
+        prof_start_slowly(section, site, caller);
+        return;
+    }
+    prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
+    if (shard)
+        prof_sample_any(shard, section, site, n, caller);
+}
+
+XXsampled(uint32_t gate, prof_section section, prof_site *site, int64_t n)
+{
+    prof_shard *shard = PROF_LIKELY(n > 1) ? prof_try_enter(gate) : NULL;
+    if (PROF_UNLIKELY(!shard)) {
+        prof_sample_slowly(section, site, n, PROF_CALLER);
+        return;
+    }
+    prof_frame *parent = shard->top;
+    prof_tally *tally = prof_usual_child(shard, parent, section);
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(tally->skips_left <= 0)) {
+        prof_sample_any(shard, section, site, n, PROF_CALLER);
+        return;
+    }
+    tally->skips_left--;
+    prof_push(shard, parent + 1, section | PROF_UNTIMED, tally, 0, PROF_CALLER);
+    prof_leave_at(shard, gate);
+}

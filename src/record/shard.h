@@ -1,0 +1,232 @@
+/* A shard: all that one thread records. It has one writer, its owner, and outlives it: a new thread
+ * adopts a dead thread's shard, counts and all. This file is the layout, and the index by which the
+ * owner finds its tallies. */
+#pragma once
+
+#include "../base/life.h"
+#include "tally.h"
+
+enum {
+    PROF_THREADS = 8192,
+    PROF_DEPTH = 16383,
+    PROF_FIRST_FRAMES = 16,
+    PROF_FIRST_SLOT_BITS = 5,
+    PROF_RECENT_CALLS = 256,
+    PROF_NOTE_BYTES = 256
+};
+
+/* Flags above the section in a frame's key. A stop compares the whole key, so any flag takes it
+ * off the usual path at no extra cost. */
+#define PROF_UNTIMED (UINT64_C(1) << 32) /* a sampled call that is only counted */
+#define PROF_SPECIAL (UINT64_C(1) << 33) /* `extra` is in use */
+#define PROF_SAMPLE (UINT64_C(1) << 34)  /* a sampled call that is timed */
+#define PROF_SPOILED (UINT64_C(1) << 35) /* the clock went back in it */
+#define PROF_GHOST (UINT64_C(1) << 36)   /* there was no room for its tally */
+#define PROF_FORKED (UINT64_C(1) << 37)  /* open in two processes, of which one may just exit */
+
+/* Where a probe was called from: tells a missed stop from recursion. */
+typedef struct prof_caller {
+    uintptr_t address, stack;
+} prof_caller;
+
+/* An open section. Frame 0 is the time outside all sections. */
+typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
+    uint64_t key;
+    prof_tally *tally;
+    uint64_t start_ticks;
+    uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
+    uint64_t first_call; /* the shard's `calls` when it began */
+    prof_caller caller;
+    uint32_t children_key;
+    uint32_t depth;
+
+    /* All zero unless the frame is PROF_SPECIAL. */
+    struct prof_frame_extra {
+        prof_times off_cpu;
+        uint64_t nested_ns;     /* in calls of the same section */
+        uint64_t open_sections; /* when tangled: a Bloom filter of the whole stack */
+        uint32_t outer_depth;   /* of the nearest frame of the same section */
+    } extra;
+} prof_frame;
+
+/* A call that ended, kept in case one around it proves slow. */
+typedef struct prof_call {
+    const prof_tally *tally;
+    uint64_t start_ticks, ticks;
+    uint64_t depth_and_wait; /* off-CPU ns, above 16 bits of depth */
+} prof_call;
+
+typedef struct prof_identity {
+    uint32_t pid, tid;
+    char name[64];
+} prof_identity;
+
+/* For stops whose starts may have come while the switch was off. */
+typedef struct prof_pardons {
+    uint32_t left;
+    prof_section section;
+    prof_caller latest;
+    uintptr_t shallowest;
+} prof_pardons;
+
+typedef struct prof_slot {
+    uint64_t key;
+    prof_tally *tally;
+} prof_slot;
+
+/* The values of `entry` that are not a gate. Gates are odd. */
+enum { PROF_ENTER_SLOWLY = 0, PROF_BUSY = 2 };
+
+typedef struct prof_shard {
+    /* What every probe touches. */
+    uint32_t entry;      /* the gate under which a probe may take its usual path */
+    uint32_t slot_shift; /* 64 less the log2 of the number of slots */
+    prof_slot *slots;
+    prof_frame *top, *last_frame;
+    uint64_t last_ticks; /* of the latest probe; 0 before the first */
+    uint64_t check_at;   /* when the clock is next checked */
+    uint64_t calls;
+    uint64_t start_cost_ticks, probe_ticks;
+
+    uint32_t gate; /* the one that the open frames belong to */
+    uint32_t number;
+    uint32_t slots_used;
+    uint32_t too_deep; /* open sections that have no frame */
+    uint64_t random;
+    prof_anchor anchor, span_anchor;
+    uint64_t cpu_ns, cpu_read_ticks;
+    uint64_t longest_gap_ticks;
+    prof_section longest_gap_after;
+
+    prof_pardons pardons;
+
+    struct prof_latest_note {
+        const prof_tally *tally;
+        uint64_t frame_start_ticks;
+        uint32_t depth, len;
+        prof_word text[PROF_NOTE_BYTES / sizeof(prof_word)];
+    } note;
+
+    struct prof_slow_log *slow_log;
+    uint64_t owners;
+    prof_identity who;
+    prof_life life __attribute__((aligned(PROF_CACHE_LINE)));
+    prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
+    prof_slot first_slots[1 << PROF_FIRST_SLOT_BITS];
+    prof_frame first_frames[PROF_FIRST_FRAMES];
+    prof_call recent[PROF_RECENT_CALLS];
+} prof_shard;
+
+/* The rest of what all processes share. */
+typedef struct prof_shared_state {
+    uint32_t gate __attribute__((aligned(PROF_CACHE_LINE)));
+    uint32_t flips __attribute__((aligned(PROF_CACHE_LINE)));
+    uint32_t paths_made;
+    uint32_t shard_count;
+    uint64_t exported[8]; /* belongs to the metrics page */
+    prof_shard *shards[PROF_THREADS];
+} prof_shared_state;
+
+static prof_shared_state *prof_shared;
+
+/* What probes cost, measured at load, in 256ths of a tick: the part of a timed section that falls
+ * inside it, the part that falls in its parent, and the whole of an untimed one. */
+static struct prof_probe_costs {
+    uint64_t inside_q8, outside_q8, untimed_q8;
+} prof_costs;
+
+PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
+{
+    return shard->top - (shard->top->depth - depth);
+}
+
+PROF_INLINE prof_section prof_frame_section(const prof_frame *frame)
+{
+    return (prof_section)frame->key;
+}
+
+static void prof_frame_flag(prof_frame *frame, uint64_t flags)
+{
+    PROF_STORE(frame->key, frame->key | flags);
+}
+
+/* A tally is indexed by its section and the low half of its parent's address. These keys are no
+ * address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path. */
+enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY = 2, PROF_TANGLED = 3 };
+
+PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
+{
+    return (uint32_t)(uintptr_t)parent;
+}
+
+PROF_INLINE uint64_t prof_slot_key(uint32_t parent_key, prof_section section)
+{
+    return (uint64_t)parent_key << 32 | section;
+}
+
+/* The slot that holds `key`, or the empty one where it belongs. */
+PROF_INLINE prof_slot *prof_slot_for(prof_slot *slots, uint32_t shift, uint64_t key)
+{
+    uint64_t at = prof_scatter(key) >> shift;
+    while (PROF_UNLIKELY(slots[at].key != key) && slots[at].key)
+        at = (at + 1) & UINT64_MAX >> shift;
+    return &slots[at];
+}
+
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
+                                        prof_section section)
+{
+    return prof_slot_for(shard->slots, shard->slot_shift, prof_slot_key(parent_key, section))
+        ->tally;
+}
+
+static size_t prof_slot_count(const prof_shard *shard)
+{
+    return (size_t)1 << (64 - shard->slot_shift);
+}
+
+/* Keeps the index at most a quarter full, as a collision costs a mispredicted branch. */
+static bool prof_index_make_room(prof_shard *shard)
+{
+    const size_t count = prof_slot_count(shard);
+    if (shard->slots_used < count / 4)
+        return true;
+    prof_slot *slots = (prof_slot *)prof_arena_alloc(2 * count * sizeof *slots, PROF_FOR_COUNTS);
+    if (!slots)
+        return shard->slots_used < count / 4 * 3;
+    for (size_t i = 0; i < count; i++)
+        if (shard->slots[i].key)
+            *prof_slot_for(slots, shard->slot_shift - 1, shard->slots[i].key) = shard->slots[i];
+
+    /* A kill between these two leaves a sound index that misses, and so a few doubled tallies. */
+    PROF_STORE(shard->slots, slots);
+    PROF_STORE(shard->slot_shift, shard->slot_shift - 1);
+    return true;
+}
+
+/* Makes and indexes a tally. NULL when the arena is full. */
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
+                                        uint32_t parent_path, prof_section section,
+                                        uint64_t path_sections)
+{
+    if (!prof_index_make_room(shard))
+        return NULL;
+    prof_tally *tally = prof_tally_make(prof_path_of(parent_path, section), shard->number,
+                                        parent_key == PROF_RECORD_KEY ? PROF_RECORDED : PROF_PLAIN);
+    if (!tally)
+        return NULL;
+    tally->path_sections = path_sections;
+    const uint64_t key = prof_slot_key(parent_key, section);
+    prof_slot *slot = prof_slot_for(shard->slots, shard->slot_shift, key);
+    shard->slots_used++;
+    PROF_STORE(slot->key, key); /* first: an empty slot must hold no tally */
+    PROF_STORE(slot->tally, tally);
+    return tally;
+}
+
+/* A number below `bound`, which is at most 2^32. */
+static uint64_t prof_random_below(prof_shard *shard, uint64_t bound)
+{
+    shard->random = shard->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
+    return (shard->random >> 32) * bound >> 32;
+}

@@ -1,0 +1,143 @@
+/* Spans and recorded durations. They have tallies like sections, but no place on the stack. */
+#pragma once
+
+#include "probes.h"
+
+/* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
+static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
+{
+    if (!prof_is_on())
+        return NULL;
+    section = prof_valid_section(section);
+    prof_shard *shard = prof_enter(section);
+    if (!shard)
+        return NULL;
+    prof_tally *tally = prof_find_tally(shard, key, section);
+    if (!tally && (tally = prof_index_new_tally(shard, key, PROF_SPANS, section, 0)) == NULL) {
+        prof_count_fault(section, PROF_DROPPED_PATH);
+        prof_leave(shard);
+    }
+    return tally;
+}
+
+/* For entry points whose callers have not tested the switch. */
+PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate)
+{
+    return PROF_LIKELY(gate) ? prof_try_enter(gate) : NULL;
+}
+
+PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
+{
+    if (PROF_UNLIKELY(!span))
+        return;
+    const bool on = prof_is_on();
+    span->start_ticks = on ? prof_ticks() : 0;
+    span->section = section;
+    span->running = on;
+}
+
+/* Takes a jump of the counter since the thread's last look out of a span's duration. */
+static uint64_t prof_span_check_counter(prof_shard *shard, prof_section section, uint64_t ticks)
+{
+    const prof_anchor before = shard->span_anchor;
+    shard->span_anchor = prof_anchor_now(1);
+    const int64_t slip = before.ns ? prof_clock_slip(&before, &shard->span_anchor) : 0;
+    if (slip)
+        prof_count_fault(section, PROF_CLOCK_JUMPED);
+    return slip > 0 && (uint64_t)slip < ticks ? ticks - (uint64_t)slip : ticks;
+}
+
+PROF_NOINLINE static void prof_span_end_slowly(prof_span span, uint64_t now, const char *text,
+                                               size_t len)
+{
+    prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span.section);
+    if (!tally)
+        return;
+    prof_shard *shard = prof_own_shard();
+    if (now < span.start_ticks) {
+        prof_count_fault(tally->path->section, PROF_BACKWARDS);
+        PROF_ADD(tally->spoiled, 1);
+        prof_leave(shard);
+        return;
+    }
+    uint64_t ticks = now - span.start_ticks;
+    if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
+        ticks = prof_span_check_counter(shard, tally->path->section, ticks);
+
+    prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
+    const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
+    if (note_len) {
+        note[(note_len - 1) / sizeof note[0]] = 0;
+        memcpy(note, text, note_len);
+    }
+    prof_frame frame;
+    memset(&frame, 0, sizeof frame);
+    frame.tally = tally;
+    frame.start_ticks = now - ticks;
+    frame.first_call = shard->calls;
+    const prof_ended_call call = {&frame, ticks, prof_anchor_ns_at(&shard->span_anchor, now), note,
+                                  note_len};
+    prof_slow_log_renew(tally, now);
+    tally->alert_ticks =
+        prof_min(prof_slow_log_offer(shard, &call), prof_max(tally->max_ticks, ticks));
+    prof_tally_add(tally, ticks);
+    prof_leave(shard);
+}
+
+PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
+{
+    if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
+        return;
+    const uint64_t now = prof_ticks();
+    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    prof_shard *shard = prof_try_enter_if_on(gate);
+    span->running = 0;
+    if (PROF_LIKELY(shard)) {
+        prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
+        const bool done = tally && prof_tally_try_add(tally, now - span->start_ticks, now);
+        prof_leave_at(shard, gate);
+        if (PROF_LIKELY(done))
+            return;
+    }
+    prof_span_end_slowly(*span, now, text, len);
+}
+
+PROF_ENTRY_POINT void prof_span_end(prof_span *span)
+{
+    prof_span_finish(span, NULL, 0);
+}
+
+PROF_ENTRY_POINT void prof_span_end_noted(prof_span *span, const char *text, size_t len)
+{
+    prof_span_finish(span, text, len);
+}
+
+PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
+{
+    prof_tally *tally = prof_enter_for_tally(PROF_RECORD_KEY, section);
+    if (!tally)
+        return;
+    if (ns > INT64_MAX) { /* a negative difference */
+        prof_count_fault(tally->path->section, PROF_BACKWARDS);
+        PROF_ADD(tally->spoiled, 1);
+    } else {
+        prof_tally_widen(tally, ns);
+        prof_tally_file(tally, ns);
+    }
+    prof_leave(prof_own_shard());
+}
+
+PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
+{
+    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    prof_shard *shard = prof_try_enter_if_on(gate);
+    if (PROF_LIKELY(shard)) {
+        prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
+        const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns >= tally->min_ticks) &&
+                          PROF_LIKELY(ns <= tally->max_ticks) && prof_tally_try_file(tally, ns);
+        prof_leave_at(shard, gate);
+        if (PROF_LIKELY(done))
+            return;
+    }
+    prof_record_slowly(section, ns);
+}

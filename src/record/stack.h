@@ -1,0 +1,302 @@
+/* The stack of open sections: opening and closing frames, with recursion, missed stops and limits.
+ * Everything happens at the shard's `last_ticks`; the caller has advanced the timeline.
+ *
+ * A section that is already open does not extend the path: the call is folded onto the tally of
+ * the outer one, so recursion of any shape needs no more tallies than its first round. */
+#pragma once
+
+#include "slow_log.h"
+#include "timeline.h"
+
+/* The frame becomes visible to readers with the last store. */
+PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
+                                  prof_tally *tally, uint64_t now, prof_caller caller)
+{
+    frame->tally = tally;
+    frame->children_key = prof_children_key(tally);
+    frame->first_call = shard->calls;
+    frame->caller = caller;
+    PROF_STORE(frame->self_ticks, 0);
+    PROF_STORE(frame->key, key);
+    PROF_STORE(frame->start_ticks, now);
+    PROF_STORE(shard->top, frame);
+    return frame;
+}
+
+PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
+                                    uint64_t off_cpu_ns)
+{
+    prof_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    call->tally = frame->tally;
+    call->start_ticks = frame->start_ticks;
+    call->ticks = ticks;
+    call->depth_and_wait = off_cpu_ns << 16 | frame->depth;
+}
+
+/* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
+PROF_INLINE void prof_pop(prof_shard *shard, uint64_t nested_ns)
+{
+    prof_frame *frame = shard->top;
+    if (frame->key & PROF_SPECIAL) {
+        if (frame->extra.outer_depth) {
+            prof_frame *outer = prof_frame_at(shard, frame->extra.outer_depth);
+            prof_frame_flag(outer, PROF_SPECIAL);
+            outer->extra.nested_ns += nested_ns;
+        }
+        if (frame->extra.off_cpu.total_ns && frame->depth > 1) {
+            prof_frame_flag(frame - 1, PROF_SPECIAL);
+            frame[-1].extra.off_cpu.total_ns += frame->extra.off_cpu.total_ns;
+        }
+        memset(&frame->extra, 0, sizeof frame->extra);
+    }
+    PROF_STORE(shard->top, frame - 1);
+}
+
+/* Pops a frame that gives no duration. Its own time becomes its parent's. */
+static void prof_dissolve(prof_shard *shard)
+{
+    prof_frame *frame = shard->top;
+    PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
+    if (frame->depth > 1)
+        frame[-1].extra.off_cpu.self_ns += frame->extra.off_cpu.self_ns;
+    prof_pop(shard, frame->extra.nested_ns);
+}
+
+static void prof_abandon_above(prof_shard *shard, uint32_t depth)
+{
+    shard->too_deep = 0;
+    while (shard->top->depth > depth) {
+        prof_count_fault(prof_frame_section(shard->top), PROF_ABANDONED);
+        prof_dissolve(shard);
+    }
+}
+
+/* A timed sample stands for the untimed calls since the last. Returns how many those are. */
+static uint64_t prof_extrapolate(prof_tally *tally, uint64_t total_ns, uint64_t self_ns)
+{
+    const uint64_t skipped = tally->untimed - tally->stood_for;
+    if (!tally->stood_for) {
+        PROF_STORE(tally->first_sample.total_ns, total_ns);
+        PROF_STORE(tally->first_sample.self_ns, self_ns);
+    }
+    PROF_ADD(tally->guessed.total_ns, skipped * total_ns);
+    PROF_ADD(tally->guessed.self_ns, skipped * self_ns);
+    PROF_STORE(tally->stood_for, tally->untimed);
+    return skipped;
+}
+
+/* Calls with the same section inside are counted apart, so that the section's total can leave the
+ * inner time out and still be a sum of counters that only grow. */
+PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_frame *frame)
+{
+    prof_tally *tally = frame->tally;
+    if (!frame->extra.nested_ns)
+        return tally;
+    if (!tally->nesting)
+        tally->nesting = prof_tally_make(tally->path, shard->number, PROF_NESTING);
+    if (!tally->nesting)
+        prof_count_fault(prof_frame_section(frame), PROF_DROPPED_PATH);
+    return tally->nesting;
+}
+
+/* Ends the innermost frame as a stop does. */
+PROF_INLINE void prof_close(prof_shard *shard)
+{
+    prof_frame *frame = shard->top;
+    prof_tally *own = frame->tally;
+    const bool timed = !(frame->key & (PROF_UNTIMED | PROF_SPOILED | PROF_GHOST));
+    prof_tally *tally = timed ? prof_tally_for_call(shard, frame) : NULL;
+    if (!tally) {
+        if (frame->key & PROF_UNTIMED)
+            PROF_ADD(own->untimed, 1);
+        else if (!timed && !(frame->key & PROF_GHOST))
+            PROF_ADD(own->spoiled, 1);
+        prof_dissolve(shard);
+        return;
+    }
+
+    const uint64_t ticks = shard->last_ticks - frame->start_ticks;
+    const uint64_t ns = prof_ticks_to_ns(ticks);
+    const uint64_t outermost_ns = prof_less(ns, frame->extra.nested_ns);
+    if (!frame->extra.outer_depth) {
+        const uint64_t to_beat = prof_slow_log_review(shard, frame, ticks);
+        own->alert_ticks =
+            prof_min(to_beat, tally == own ? prof_max(own->max_ticks, ticks) : own->max_ticks);
+    }
+    const uint64_t weight =
+        frame->key & PROF_SAMPLE
+            ? 1 + prof_extrapolate(own, outermost_ns, prof_signed_ticks_to_ns(frame->self_ticks))
+            : 1;
+    if (frame->extra.off_cpu.total_ns) {
+        /* An inner call's wait is in the outer call's too. */
+        if (!frame->extra.outer_depth)
+            PROF_ADD(own->off_cpu.total_ns, weight * frame->extra.off_cpu.total_ns);
+        PROF_ADD(own->off_cpu.self_ns, weight * frame->extra.off_cpu.self_ns);
+    }
+    if (tally != own)
+        PROF_ADD(tally->outermost_ns, outermost_ns);
+    prof_tally_add(tally, ticks);
+    PROF_ADD(tally->self_ticks, frame->self_ticks);
+    prof_remember_call(shard, frame, ticks, frame->extra.off_cpu.total_ns);
+    prof_pop(shard, ns);
+}
+
+PROF_INLINE uint64_t prof_section_bit(prof_section section)
+{
+    return UINT64_C(1) << section % 64;
+}
+
+/* A frame is tangled when recursion has left sections open that are not on its path. */
+PROF_INLINE uint64_t prof_open_sections(const prof_frame *frame)
+{
+    return frame->children_key == PROF_TANGLED ? frame->extra.open_sections
+                                               : frame->tally->path_sections;
+}
+
+/* The innermost open frame of a section, or NULL. */
+PROF_INLINE prof_frame *prof_find_open(const prof_shard *shard, prof_section section)
+{
+    for (prof_frame *frame = shard->top; prof_open_sections(frame) & prof_section_bit(section);
+         frame--)
+        if (prof_frame_section(frame) == section)
+            return frame;
+    return NULL;
+}
+
+/* Recursion starts a section again with a deeper stack, or from another place. A start from the
+ * same place and no deeper means that the stop was missed. Returns the outermost such frame. */
+PROF_INLINE prof_frame *prof_find_missed_stop(const prof_shard *shard, prof_frame *frame,
+                                              prof_caller caller)
+{
+    prof_frame *missed = NULL;
+    while (frame && frame->caller.stack <= caller.stack) {
+        if (frame->caller.address == caller.address)
+            missed = frame;
+        frame = frame->extra.outer_depth ? prof_frame_at(shard, frame->extra.outer_depth) : NULL;
+    }
+    return missed;
+}
+
+static void prof_frames_number(prof_frame *frames, uint32_t from, uint32_t to)
+{
+    for (uint32_t depth = from; depth < to; depth++)
+        frames[depth].depth = depth;
+}
+
+PROF_NOINLINE static bool prof_frames_grow(prof_shard *shard)
+{
+    const uint32_t count = shard->top->depth + 1;
+    prof_frame *frames =
+        count > PROF_DEPTH
+            ? NULL
+            : (prof_frame *)prof_arena_alloc(2 * sizeof *frames * count, PROF_FOR_COUNTS);
+    if (!frames)
+        return false;
+    memcpy(frames, prof_frame_at(shard, 0), sizeof *frames * count);
+    prof_frames_number(frames, count, 2 * count);
+    PROF_STORE(shard->top, &frames[count - 1]);
+    PROF_STORE(shard->last_frame, &frames[2 * count - 1]);
+    return true;
+}
+
+PROF_NOINLINE static prof_tally *prof_new_child(prof_shard *shard, prof_section section)
+{
+    const prof_tally *parent = shard->top->tally;
+    const uint64_t path_sections = parent->path_sections | prof_section_bit(section);
+    prof_tally *tally = prof_index_new_tally(
+        shard, prof_children_key(parent),
+        parent->path ? parent->path->number : (uint32_t)PROF_TOP_LEVEL, section, path_sections);
+    prof_timeline_own_up(shard);
+    return tally;
+}
+
+/* Opens a frame as a start does. Returns it, or NULL if the stack is too deep. */
+PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_caller caller)
+{
+    prof_frame *outer = prof_find_open(shard, section);
+    const prof_frame *missed = prof_find_missed_stop(shard, outer, caller);
+    if (missed) {
+        prof_abandon_above(shard, missed->depth - 1);
+        outer = prof_find_open(shard, section);
+    }
+    const uint32_t outer_depth = outer ? outer->depth : 0;
+    if (shard->top == shard->last_frame && (shard->too_deep || !prof_frames_grow(shard))) {
+        prof_count_fault(section,
+                         shard->top->depth == PROF_DEPTH ? PROF_DROPPED_DEPTH : PROF_DROPPED_PATH);
+        prof_frame_flag(shard->top, PROF_SPECIAL);
+        shard->too_deep++;
+        return NULL;
+    }
+
+    prof_frame *parent = shard->top;
+    prof_tally *tally = NULL;
+    if (outer)
+        tally = outer->key & PROF_GHOST ? NULL : outer->tally;
+    else if ((tally = prof_find_tally(shard, prof_children_key(parent->tally), section)) == NULL)
+        tally = prof_new_child(shard, section);
+    if (!tally)
+        prof_count_fault(section, PROF_DROPPED_PATH);
+
+    const bool tangled =
+        !tally || parent->children_key == PROF_TANGLED || (outer && tally != parent->tally);
+    const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
+    prof_frame *frame = prof_push(shard, parent + 1, section | flags, tally ? tally : parent->tally,
+                                  shard->last_ticks, caller);
+    frame->extra.outer_depth = outer_depth;
+    if (tangled) {
+        frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
+        frame->children_key = PROF_TANGLED;
+    }
+    return frame;
+}
+
+/* After a flip of the switch, stops come for starts that were skipped. Those come ever further out,
+ * or at least never twice from one place; what does otherwise is a real stray. */
+enum { PROF_PARDONS = 256 };
+
+static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
+{
+    if (!pardons->left)
+        return false;
+    if (caller.stack > pardons->shallowest) {
+        pardons->shallowest = caller.stack;
+        pardons->left = PROF_PARDONS;
+    } else if (section == pardons->section && caller.address == pardons->latest.address &&
+               caller.stack <= pardons->latest.stack) {
+        return false;
+    }
+    pardons->left--;
+    pardons->section = section;
+    pardons->latest = caller;
+    return true;
+}
+
+/* Makes a section the innermost, ready to close. False if a stop of it has nothing to close. */
+PROF_INLINE bool prof_unwind_to_section(prof_shard *shard, prof_section section, prof_caller caller)
+{
+    if (shard->too_deep && caller.stack <= shard->top->caller.stack) {
+        shard->too_deep--;
+        return false;
+    }
+    const prof_frame *frame = prof_find_open(shard, section);
+    if (!frame) {
+        if (!prof_pardon(&shard->pardons, section, caller))
+            prof_count_fault(section, PROF_STRAY);
+        return false;
+    }
+    if (frame != shard->top || shard->too_deep)
+        prof_abandon_above(shard, frame->depth);
+    return true;
+}
+
+/* Empties the stack and counts nothing. Sound even if a probe was cut short. */
+static void prof_stack_reset(prof_shard *shard)
+{
+    prof_frame *top = shard->top;
+    PROF_STORE(shard->top, top - top->depth);
+    for (prof_frame *frame = shard->top; frame <= top; frame++)
+        memset(&frame->extra, 0, sizeof frame->extra);
+    shard->too_deep = 0;
+    shard->note.depth = 0;
+    prof_timeline_restart(shard);
+}

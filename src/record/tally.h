@@ -1,0 +1,227 @@
+/* A tally: one thread's figures for one path, and the protocol that keeps them exact for a reader
+ * that comes at any instant, even after the writer was killed. Only the owning thread writes.
+ *
+ * The sum of the durations is not stored. It is each bucket's count times its lowest value, plus
+ * `excess_ns`; so a reader's total agrees with the buckets that it saw, however it raced.
+ *
+ * Work that depends on a counter read adds to a probe's cost; other work hides behind the read. So
+ * a stop leaves its own duration pending and files the one before, in this order:
+ *
+ *     1. excess_ns = settled_excess_ns + the excess of the pending call
+ *     2. its bucket += 1
+ *     3. settled_excess_ns = excess_ns
+ *     4. pending_ticks = the new duration
+ *     5. ended += 1
+ *
+ * While the buckets add up to less than `ended`, step 2 is yet to come, and a reader adds the
+ * pending call itself, from two words that only change after it. */
+#pragma once
+
+#include "../base/clock.h"
+#include "buckets.h"
+#include "paths.h"
+
+typedef enum prof_tally_kind {
+    PROF_PLAIN,    /* sections and spans */
+    PROF_NESTING,  /* the calls of a section that had a call of the same section inside */
+    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and nothing is ever pending */
+} prof_tally_kind;
+
+/* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
+ * If the two disagree in parity, the carry is one behind; so they need not change together, as
+ * long as a reader takes the bucket first. */
+typedef struct prof_carry {
+    struct prof_carry *next;
+    uint64_t flips;
+    uint32_t bucket;
+} prof_carry;
+
+/* Times of a section's calls, with children and without. */
+typedef struct prof_times {
+    uint64_t total_ns, self_ns;
+} prof_times;
+
+typedef struct prof_tally {
+    /* The line that every stop touches. */
+    uint64_t ended, pending_ticks;
+    uint64_t excess_ns, settled_excess_ns;
+    uint64_t self_ticks;
+    uint64_t min_ticks;   /* a call is routine if it lasts from this */
+    uint64_t alert_ticks; /* to this, */
+    uint64_t alert_until; /* and ends before this */
+
+    /* Sampling. Each timed call stands for the untimed ones since the last. */
+    uint64_t untimed;
+    int64_t skips_left;
+    uint64_t stood_for;
+    prof_times guessed, first_sample;
+    struct prof_tally *sampled_children, *next_sampled;
+    bool is_sampled;
+
+    bool has_pending;
+    bool is_loop; /* for the slow log */
+    uint8_t kind;
+    uint32_t thread; /* the number of its shard */
+    uint64_t max_ticks;
+    uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
+    uint64_t spoiled;  /* calls during which the clock went back */
+    prof_times off_cpu;
+    uint64_t outermost_ns;  /* PROF_NESTING: time less that of the calls inside */
+    uint64_t path_sections; /* a Bloom filter of the sections on its path */
+    prof_path *path;
+    struct prof_tally *next; /* of the same path */
+    struct prof_tally *nesting;
+    struct prof_podium *podium;
+    prof_carry *carries;
+    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
+} prof_tally;
+
+#define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
+
+static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_kind kind)
+{
+    prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
+    if (!tally)
+        return NULL;
+    tally->min_ticks = UINT64_MAX;
+    tally->kind = (uint8_t)kind;
+    tally->thread = thread;
+    tally->path = path;
+    tally->next = PROF_LOAD(path->tallies);
+    while (!PROF_SWAP_IF(path->tallies, tally->next, tally))
+        continue;
+    return tally;
+}
+
+PROF_INLINE uint32_t *prof_tally_chunk(prof_tally *tally, uint32_t offset)
+{
+    return (uint32_t *)(void *)((char *)tally + offset);
+}
+
+PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
+{
+    return (flips + ((flips ^ count >> 31) & 1)) << 31 | (count & INT32_MAX);
+}
+
+/* Steps 1 to 3. */
+PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t ns)
+{
+    const uint64_t excess = tally->settled_excess_ns + prof_excess_of(ns);
+    const uint32_t bumped = *count + 1;
+    PROF_STORE(tally->excess_ns, excess);
+    PROF_STORE(*count, bumped);
+    PROF_STORE(tally->settled_excess_ns, excess);
+}
+
+/* Files a duration if its bucket exists and needs no carry. Otherwise changes nothing. */
+PROF_INLINE bool prof_tally_try_file(prof_tally *tally, uint64_t ns)
+{
+    const size_t bucket = prof_bucket_of(ns);
+    const uint32_t offset = tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    if (PROF_UNLIKELY(!offset))
+        return false;
+    uint32_t *count = prof_tally_chunk(tally, offset) + bucket % PROF_CHUNK_BUCKETS;
+    if (PROF_UNLIKELY(((*count + 1) & INT32_MAX) == 0))
+        return false;
+    prof_tally_bump(tally, count, ns);
+    return true;
+}
+
+static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
+{
+    prof_carry *carry = tally->carries;
+    while (carry && carry->bucket != bucket)
+        carry = carry->next;
+    if (!carry && (carry = PROF_NEW(prof_carry, PROF_FOR_COUNTS)) != NULL) {
+        carry->bucket = (uint32_t)bucket;
+        carry->next = tally->carries;
+        PROF_STORE(tally->carries, carry);
+    }
+    return carry;
+}
+
+/* Makes what prof_tally_try_file lacked, and files; or else counts the call with no bucket. */
+PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t ns)
+{
+    const size_t bucket = prof_bucket_of(ns);
+    uint32_t *offset = &tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    if (*offset) {
+        uint32_t *count = prof_tally_chunk(tally, *offset) + bucket % PROF_CHUNK_BUCKETS;
+        prof_carry *carry = prof_tally_carry(tally, bucket);
+        if (carry) {
+            /* Catches up with the last flip, just before the next. */
+            PROF_STORE(carry->flips, prof_carried_count(carry->flips, *count) >> 31);
+            prof_tally_bump(tally, count, ns);
+            return;
+        }
+    } else {
+        const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
+        if (chunk)
+            PROF_STORE(*offset, (uint32_t)(chunk - (char *)tally));
+        if (prof_tally_try_file(tally, ns))
+            return;
+    }
+    PROF_STORE(tally->excess_ns, tally->settled_excess_ns + ns);
+    PROF_ADD(tally->unbinned, 1);
+    PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
+    prof_count_fault(tally->path->section, PROF_DROPPED_HISTOGRAM);
+}
+
+PROF_INLINE void prof_tally_file(prof_tally *tally, uint64_t ns)
+{
+    if (!prof_tally_try_file(tally, ns))
+        prof_tally_file_with_room(tally, ns);
+}
+
+/* Steps 4 and 5. */
+PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
+{
+    const uint64_t ended = tally->ended + 1;
+    PROF_STORE(tally->pending_ticks, ticks);
+    PROF_STORE(tally->ended, ended);
+}
+
+/* Adds a call that sets no record and needs no memory. Otherwise changes nothing. A tally with
+ * nothing pending has an `alert_until` of 0. */
+PROF_INLINE bool prof_tally_try_add(prof_tally *tally, uint64_t ticks, uint64_t now)
+{
+    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->alert_ticks) ||
+        PROF_UNLIKELY(now >= tally->alert_until) ||
+        !prof_tally_try_file(tally, prof_ticks_to_ns(tally->pending_ticks)))
+        return false;
+    prof_tally_hold(tally, ticks);
+    return true;
+}
+
+/* Comes before the call is counted, so that no reader sees a call outside the extremes. */
+PROF_INLINE void prof_tally_widen(prof_tally *tally, uint64_t ticks)
+{
+    if (PROF_UNLIKELY(ticks < tally->min_ticks))
+        PROF_STORE(tally->min_ticks, ticks);
+    if (PROF_UNLIKELY(ticks > tally->max_ticks))
+        PROF_STORE(tally->max_ticks, ticks);
+}
+
+PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
+{
+    prof_tally_widen(tally, ticks);
+    if (tally->has_pending)
+        prof_tally_file(tally, prof_ticks_to_ns(tally->pending_ticks));
+    tally->has_pending = true;
+    prof_tally_hold(tally, ticks);
+}
+
+/* Works out which step a writer had reached when it died, or left a probe by longjmp. */
+static void prof_tally_repair(prof_tally *tally)
+{
+    uint64_t filed = tally->unbinned;
+    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++)
+        for (size_t i = 0; tally->chunks[chunk] && i < PROF_CHUNK_BUCKETS; i++)
+            filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
+
+    /* At most one call is unfiled, so parity tells, and carries do not matter. */
+    tally->has_pending = tally->kind != PROF_RECORDED && (filed ^ tally->ended) & 1;
+    tally->alert_until = 0;
+    if (!tally->has_pending)
+        PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
+}

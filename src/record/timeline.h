@@ -1,0 +1,136 @@
+/* A thread's timeline: the gap between two probes is charged to the innermost open frame. About
+ * once a millisecond a probe also checks the counter against the kernel's clock, and if asked,
+ * reads the thread's CPU time. A jump of the counter makes a check due, so it never reaches a
+ * figure. */
+#pragma once
+
+#include "shard.h"
+
+#define PROF_CHECK_EVERY_NS PROF_MILLISECOND
+
+/* The CPU clock is a system call. At this spacing it costs a busy thread about 1%, and any longer
+ * wait ends at a probe that reads it. */
+#define PROF_CPU_READ_EVERY_NS (50 * PROF_MICROSECOND)
+
+PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
+{
+    return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
+}
+
+PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
+                                 uint64_t probe_ticks)
+{
+    PROF_STORE(frame->self_ticks, frame->self_ticks - probe_ticks - shard->last_ticks + now);
+    shard->last_ticks = now;
+}
+
+/* Forgets the past, so that the time until the next probe is charged to nothing. */
+static void prof_timeline_restart(prof_shard *shard)
+{
+    shard->last_ticks = shard->check_at = 0;
+}
+
+/* Moves the thread's past along with a counter that stepped. */
+static void prof_timeline_shift(prof_shard *shard, uint64_t ticks)
+{
+    for (prof_frame *frame = shard->top; frame->depth; frame--)
+        PROF_ADD(frame->start_ticks, ticks);
+    for (size_t i = 0; i < PROF_RECENT_CALLS; i++)
+        shard->recent[i].start_ticks += ticks;
+    shard->note.frame_start_ticks += ticks;
+    shard->last_ticks += ticks;
+    shard->cpu_read_ticks += ticks;
+}
+
+static prof_section prof_innermost_section(const prof_shard *shard)
+{
+    return shard->top->depth ? prof_frame_section(shard->top) : (prof_section)PROF_OUTSIDE;
+}
+
+static void prof_check_counter(prof_shard *shard, uint64_t now)
+{
+    const prof_anchor before = shard->anchor;
+    shard->anchor = prof_anchor_now(1);
+    if (!shard->last_ticks)
+        return;
+    const uint64_t gap = now - shard->last_ticks;
+    const int64_t slip = prof_clock_slip(&before, &shard->anchor);
+    if (now < shard->last_ticks) {
+        prof_count_fault(prof_innermost_section(shard), PROF_BACKWARDS);
+        if (shard->top->depth)
+            prof_frame_flag(shard->top, PROF_SPOILED);
+        /* The kernel's clock may tell how long the gap really was. If not, call it nothing. */
+        prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
+    } else if (slip) {
+        prof_count_fault(prof_innermost_section(shard), PROF_CLOCK_JUMPED);
+        prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
+    }
+}
+
+/* Charges the time spent off the CPU since the last reading to the gap that ends now. */
+static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
+{
+    const int saved_errno = errno;
+    const uint64_t cpu_ns = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
+    errno = saved_errno;
+
+    const uint64_t waited =
+        prof_min(prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns),
+                 prof_ticks_to_ns(now - shard->last_ticks));
+    if (shard->last_ticks && cpu_ns && waited && shard->top->depth) {
+        prof_frame_flag(shard->top, PROF_SPECIAL);
+        shard->top->extra.off_cpu.total_ns += waited;
+        shard->top->extra.off_cpu.self_ns += waited;
+    }
+    shard->cpu_ns = cpu_ns;
+    shard->cpu_read_ticks = now;
+}
+
+/* Remembers where the longest stretch outside all sections began, for the report to point at. */
+static void prof_note_gap(prof_shard *shard, uint64_t gap)
+{
+    const prof_tally *latest = shard->recent[(shard->calls - 1) % PROF_RECENT_CALLS].tally;
+    if (shard->top->depth || !latest || gap <= shard->longest_gap_ticks)
+        return;
+    shard->longest_gap_ticks = gap;
+    PROF_STORE(shard->longest_gap_after, latest->path->section);
+}
+
+PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
+{
+    const uint64_t every = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
+    /* With CPU time on, most visits are only for that. A long gap could be a jump. */
+    if (!prof_settings.cpu_time || now < shard->last_ticks || !shard->last_ticks ||
+        now - shard->anchor.ticks >= every || now - shard->last_ticks >= every / 10)
+        prof_check_counter(shard, now);
+    if (prof_settings.cpu_time)
+        prof_check_cpu_time(shard, now);
+    if (!shard->last_ticks)
+        shard->last_ticks = now;
+    prof_note_gap(shard, now - shard->last_ticks);
+
+    /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
+    shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
+    shard->check_at =
+        now + (prof_settings.cpu_time ? prof_ns_to_ticks(PROF_CPU_READ_EVERY_NS) : every);
+}
+
+/* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
+PROF_INLINE bool prof_timeline_advance(prof_shard *shard, uint64_t now)
+{
+    const bool checks = !prof_time_is_routine(shard, now);
+    if (checks)
+        prof_timeline_check(shard, now);
+    prof_charge_gap(shard, shard->top, now, 0);
+    return checks;
+}
+
+/* Charges the time since the latest probe to the profiler, after it did something costly. */
+static void prof_timeline_own_up(prof_shard *shard)
+{
+    const uint64_t now = prof_ticks();
+    if (!prof_time_is_routine(shard, now))
+        return; /* preempted, or the counter stepped: the next probe will look into it */
+    PROF_ADD(shard->probe_ticks, now - shard->last_ticks);
+    shard->last_ticks = now;
+}
