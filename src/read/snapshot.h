@@ -1,0 +1,374 @@
+/* A snapshot: the figures of every section, path and thread, since start or since a moment, in
+ * private memory. Taking one waits for no writer, and is safe in a signal handler. */
+#pragma once
+
+#include "../record/load.h"
+#include "moment.h"
+
+/* A section, a span or a path. */
+typedef struct prof_row {
+    prof_text name; /* `data` is NULL for a path number that is not in use */
+    prof_section section;
+    bool is_span, estimated, too_short;
+    prof_stats stats;
+    prof_u128 measured_ns;
+    uint64_t measured, self_off_cpu_ns;
+    const uint64_t *packed_buckets; /* of sections, with PROF_WITH_BUCKETS */
+
+    /* Of paths. A parent's number is lower than its children's. */
+    struct prof_row *parent;
+    size_t depth;
+    uint64_t usual_ns, calls_ever; /* since start, whatever the window */
+
+    /* For pages to use. */
+    uint64_t rank;
+    bool matches, chosen, shown;
+    struct prof_row *first_child, *next_sibling;
+    const struct prof_row *way_down;
+} prof_row;
+
+enum {
+    PROF_WITH_BUCKETS = 1,
+    PROF_WITH_OPEN_SECTIONS = 2,
+    PROF_WITH_MOMENT = 4,
+    PROF_WITHOUT_ROWS = 8,     /* reads the sections only for the moment */
+    PROF_WITHOUT_SECTIONS = 16 /* reads only the threads */
+};
+
+typedef struct prof_snapshot {
+    prof_scratch *scratch;
+    unsigned parts;
+    const prof_moment *since;
+    prof_moment *moment; /* with PROF_WITH_MOMENT; the caller frees it */
+
+    uint64_t taken_ns, utc_ns, uptime_ns, window_ns;
+    bool enabled;
+    int64_t slip_ticks; /* of the counter against the kernel's clock, since start */
+    size_t arena_used;
+    uint64_t probe_ns, unaccounted_ns, self_ns;
+
+    size_t name_count;   /* one more than the highest section */
+    prof_row **sections; /* those with calls, spans among them */
+    size_t section_count;
+    prof_row *paths; /* by number */
+    size_t path_count;
+    prof_thread_row *threads; /* by shard */
+    size_t thread_count;
+    prof_section_faults *faults;
+    size_t fault_count;
+
+    /* Working memory. */
+    prof_calls *of_tally, *of_path, *of_section;
+    prof_moment_draft draft;
+    prof_budget budget;
+} prof_snapshot;
+
+/* Names never change, so they are not copied. */
+static prof_text prof_section_name(prof_section section)
+{
+    const prof_name *name = prof_name_of(section);
+    const size_t len = name ? name->len : 0;
+    if (!len || len > PROF_NAME_BYTES || !prof_arena_holds(name, sizeof *name + len))
+        return prof_text_of("(unreadable)");
+    return prof_text_at(prof_name_text(name), len);
+}
+
+static uint64_t prof_saturate(prof_u128 sum)
+{
+    return sum >> 127 ? 0 : sum > UINT64_MAX ? UINT64_MAX : (uint64_t)sum;
+}
+
+static uint64_t prof_within(uint64_t ns, const prof_calls *calls)
+{
+    return prof_min(prof_max(ns, calls->min_ns), calls->max_ns);
+}
+
+/* Keeps the estimates within what is possible. What self time gains or loses by it, probes pay. */
+static void prof_settle(prof_sums *sums)
+{
+    const uint64_t total_ns = prof_saturate(sums->total_ns);
+    const uint64_t self_ns = prof_min(prof_not_negative(sums->self_ns), total_ns);
+    if (!self_ns)
+        sums->probe_ns += sums->self_ns;
+    sums->self_ns = self_ns;
+    sums->total_ns = total_ns;
+    sums->off_cpu_ns = prof_min(sums->off_cpu_ns, total_ns);
+    sums->self_off_cpu_ns = prof_min(sums->self_off_cpu_ns, self_ns);
+}
+
+static void prof_row_fill(prof_row *row, prof_section section, const prof_calls *calls)
+{
+    const prof_sums *sums = &calls->sums;
+    prof_stats *stats = &row->stats;
+    row->name = prof_section_name(section);
+    row->section = section;
+    row->measured = sums->measured;
+    row->measured_ns = sums->measured_ns;
+    row->self_off_cpu_ns = sums->self_off_cpu_ns;
+    row->estimated = sums->measured < sums->calls;
+    stats->calls = sums->calls;
+    stats->timed = sums->binned;
+    stats->total_ns = prof_saturate(sums->total_ns);
+    stats->self_ns = sums->self_ns;
+    stats->off_cpu_ns = sums->off_cpu_ns;
+    if (sums->measured) {
+        stats->min_ns = calls->min_ns;
+        stats->max_ns = calls->max_ns;
+        stats->mean_ns = prof_within(prof_saturate(sums->measured_ns / sums->measured), calls);
+        row->too_short =
+            !row->is_span && !row->estimated &&
+            stats->mean_ns < prof_cost_ns(2, prof_costs.inside_q8 + prof_costs.outside_q8);
+    }
+    if (sums->binned) {
+        prof_rank_search search = prof_search_ranks(&calls->histogram);
+        stats->p50_ns = prof_within(prof_percentile(&search, sums->binned, 500), calls);
+        stats->p90_ns = prof_within(prof_percentile(&search, sums->binned, 900), calls);
+        stats->p99_ns = prof_within(prof_percentile(&search, sums->binned, 990), calls);
+        stats->p999_ns = prof_within(prof_percentile(&search, sums->binned, 999), calls);
+    }
+}
+
+static void prof_add_section_row(prof_snapshot *snapshot, prof_section section, bool is_span,
+                                 const prof_calls *calls)
+{
+    prof_row *row = calls->sums.calls ? PROF_SCRATCH(snapshot->scratch, prof_row, 1) : NULL;
+    if (!row)
+        return;
+    row->is_span = is_span;
+    prof_row_fill(row, section, calls);
+    snapshot->sections[snapshot->section_count++] = row;
+    snapshot->self_ns += row->stats.self_ns;
+    if (!(snapshot->parts & PROF_WITH_BUCKETS))
+        return;
+    const size_t most = prof_packed_words_at_most(&calls->histogram);
+    uint64_t *packed = PROF_SCRATCH(snapshot->scratch, uint64_t, most);
+    if (packed)
+        prof_scratch_shrink(snapshot->scratch, packed,
+                            prof_pack(packed, &calls->histogram) * sizeof *packed);
+    row->packed_buckets = packed;
+}
+
+/* Adds up the threads' tallies of a path in `of_path`. */
+static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, prof_section section,
+                             bool is_span)
+{
+    prof_calls_clear(snapshot->of_path);
+    for (const prof_tally *tally = PROF_LOAD(path->tallies);
+         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = tally->next) {
+        prof_read_tally(snapshot->of_tally, tally, is_span, &snapshot->budget);
+        prof_calls_add(snapshot->of_path, snapshot->of_tally);
+        const size_t thread = tally->thread;
+        if (thread < snapshot->thread_count)
+            prof_thread_add_calls(&snapshot->threads[thread], section, &snapshot->of_tally->sums);
+    }
+}
+
+/* Returns whether it is the path of a span. */
+static bool prof_read_path(prof_snapshot *snapshot, const prof_path *path, prof_section section)
+{
+    const size_t number = path->number, parent = path->parent;
+    prof_calls *calls = snapshot->of_path;
+    prof_calls_clear(calls);
+    if (number >= snapshot->path_count || number < PROF_FIRST_PATH || parent >= number)
+        return false; /* newer than the snapshot */
+    prof_sum_tallies(snapshot, path, section, parent == PROF_SPANS);
+    if (snapshot->parts & PROF_WITH_MOMENT)
+        prof_draft_add_path(&snapshot->draft, number, calls);
+    if (snapshot->parts & PROF_WITHOUT_ROWS) {
+        prof_calls_clear(calls);
+        return false;
+    }
+
+    prof_row *row = &snapshot->paths[number];
+    prof_rank_search search = prof_search_ranks(&calls->histogram);
+    row->calls_ever = calls->sums.calls;
+    if (calls->sums.binned)
+        row->usual_ns = prof_within(prof_percentile(&search, calls->sums.binned, 500), calls);
+    if (snapshot->since)
+        prof_subtract_path(calls, snapshot->since, number);
+    prof_settle(&calls->sums);
+    row->is_span = parent == PROF_SPANS;
+    row->parent = parent >= PROF_FIRST_PATH ? &snapshot->paths[parent] : NULL;
+    prof_row_fill(row, section, calls);
+    snapshot->probe_ns += calls->sums.probe_ns;
+    return row->is_span;
+}
+
+static void prof_read_section(prof_snapshot *snapshot, prof_section section)
+{
+    const prof_name *name = prof_name_of(section);
+    const prof_path *unread[64 + 2]; /* the trie is no deeper than its key has bits */
+    size_t count = 0;
+    bool has_span = false;
+    if (name)
+        unread[count++] = PROF_LOAD(name->paths);
+    prof_calls_clear(snapshot->of_section);
+    while (count) {
+        const prof_path *path = unread[--count];
+        if (!PROF_MAY_FOLLOW(&snapshot->budget, path) || count + 2 > PROF_COUNT_OF(unread))
+            continue;
+        unread[count++] = PROF_LOAD(path->branches[0]);
+        unread[count++] = PROF_LOAD(path->branches[1]);
+        if (!prof_read_path(snapshot, path, section)) {
+            prof_calls_add(snapshot->of_section, snapshot->of_path);
+        } else if (!has_span) {
+            prof_add_section_row(snapshot, section, true, snapshot->of_path);
+            has_span = true;
+        }
+    }
+    prof_add_section_row(snapshot, section, false, snapshot->of_section);
+}
+
+static void prof_read_faults(prof_snapshot *snapshot, size_t sections)
+{
+    uint32_t *left_open = PROF_SCRATCH(snapshot->scratch, uint32_t, sections);
+    snapshot->faults = PROF_SCRATCH(snapshot->scratch, prof_section_faults, sections);
+    if (snapshot->scratch->failed)
+        return;
+    for (size_t i = 0; i < snapshot->thread_count; i++)
+        prof_count_left_open(&snapshot->threads[i], left_open, sections);
+    for (prof_section section = 1; section < sections; section++) {
+        const prof_name *name = prof_name_of(section);
+        prof_section_faults *faults = &snapshot->faults[snapshot->fault_count];
+        uint64_t any = 0;
+        for (size_t kind = 0; name && kind < PROF_FAULT_KINDS; kind++)
+            any |= faults->counts[kind] =
+                PROF_LOAD(name->faults[kind]) + (kind == PROF_ABANDONED ? left_open[section] : 0);
+        faults->section = section;
+        snapshot->fault_count += any != 0;
+    }
+}
+
+static void prof_read_threads(prof_snapshot *snapshot)
+{
+    const size_t count = prof_min(PROF_LOAD(prof_shared->shard_count), PROF_THREADS);
+    snapshot->threads = PROF_SCRATCH(snapshot->scratch, prof_thread_row, count);
+    snapshot->thread_count = snapshot->threads ? count : 0;
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        prof_read_thread(&snapshot->threads[i], PROF_LOAD(prof_shared->shards[i]),
+                         &snapshot->budget);
+        if (snapshot->parts & PROF_WITH_OPEN_SECTIONS)
+            prof_read_open_sections(&snapshot->threads[i], snapshot->scratch);
+    }
+}
+
+static void prof_total_threads(prof_snapshot *snapshot)
+{
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        prof_thread_sums *sums = &snapshot->threads[i].sums;
+        snapshot->probe_ns += sums->probe_ns;
+        if ((int64_t)sums->unaccounted_ns < 0) { /* the probes cost less than was thought */
+            snapshot->probe_ns += sums->unaccounted_ns;
+            sums->unaccounted_ns = 0;
+        }
+        sums->busy_ns = prof_not_negative(sums->busy_ns);
+        snapshot->unaccounted_ns += sums->unaccounted_ns;
+    }
+    snapshot->probe_ns = prof_not_negative(snapshot->probe_ns);
+}
+
+static void prof_link_paths(prof_snapshot *snapshot)
+{
+    for (prof_row *row = snapshot->paths; row < snapshot->paths + snapshot->path_count; row++) {
+        if (row->parent && !row->parent->name.data)
+            row->parent = NULL;
+        if (row->name.data)
+            row->depth = row->parent ? row->parent->depth + 1 : 1;
+    }
+}
+
+/* Starts a snapshot with room for `sections` sections, and reads nothing yet. */
+static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, size_t sections)
+{
+    memset(snapshot, 0, sizeof *snapshot);
+    snapshot->scratch = scratch;
+    snapshot->budget = prof_full_budget();
+    snapshot->path_count = PROF_FIRST_PATH + prof_min(PROF_LOAD(*prof_paths_made),
+                                                      prof_arena_used() / sizeof(prof_path));
+    snapshot->of_tally = PROF_SCRATCH(scratch, prof_calls, 1);
+    snapshot->of_path = PROF_SCRATCH(scratch, prof_calls, 1);
+    snapshot->of_section = PROF_SCRATCH(scratch, prof_calls, 1);
+    snapshot->sections = PROF_SCRATCH(scratch, prof_row *, 2 * sections);
+    snapshot->paths = PROF_SCRATCH(scratch, prof_row, snapshot->path_count);
+    return !scratch->failed;
+}
+
+/* `since` may be NULL. False if memory ran out. */
+static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, unsigned parts,
+                               const prof_moment *since)
+{
+    const size_t sections = prof_min(PROF_LOAD(prof_names->last_section), PROF_SECTIONS - 1) + 1;
+    if (!prof_snapshot_begin(snapshot, scratch, sections))
+        return false;
+    const prof_anchor now = prof_anchor_now(2);
+    snapshot->parts = parts;
+    snapshot->name_count = sections;
+    snapshot->since = since;
+    snapshot->taken_ns = now.ns;
+    snapshot->utc_ns = prof_kernel_ns(CLOCK_REALTIME);
+    snapshot->uptime_ns = now.ns - prof_clock.loaded.ns;
+    snapshot->window_ns = since ? now.ns - since->taken_ns : snapshot->uptime_ns;
+    snapshot->slip_ticks = prof_clock_slip(&prof_clock.loaded, &now);
+    snapshot->enabled = PROF_LOAD(prof_shared->gate) != 0;
+    snapshot->arena_used = prof_arena_used();
+
+    if (parts & PROF_WITH_MOMENT)
+        prof_draft_begin(&snapshot->draft, now.ns, snapshot->path_count);
+    prof_read_threads(snapshot);
+    for (prof_section section = 1; section < sections && !(parts & PROF_WITHOUT_SECTIONS);
+         section++)
+        prof_read_section(snapshot, section);
+    prof_read_faults(snapshot, sections);
+    if (parts & PROF_WITH_MOMENT) {
+        snapshot->draft.failed |= scratch->failed;
+        snapshot->moment =
+            prof_draft_finish(&snapshot->draft, snapshot->threads, snapshot->thread_count,
+                              snapshot->faults, snapshot->fault_count);
+    }
+    if (since) {
+        prof_subtract_threads(snapshot->threads, snapshot->thread_count, since);
+        prof_subtract_faults(snapshot->faults, snapshot->fault_count, since);
+    }
+    snapshot->since = NULL;
+    prof_total_threads(snapshot);
+    if (!(parts & PROF_WITHOUT_ROWS))
+        prof_link_paths(snapshot);
+    return !scratch->failed;
+}
+
+/* Room to unpack a row's buckets in, once the snapshot is taken. */
+static prof_histogram *prof_spare_histogram(prof_snapshot *snapshot)
+{
+    return &snapshot->of_path->histogram;
+}
+
+/* NULL if memory ran out. */
+static prof_moment *prof_moment_take(void)
+{
+    prof_scratch scratch = {NULL, 0, false};
+    prof_snapshot snapshot;
+    prof_snapshot_take(&snapshot, &scratch, PROF_WITH_MOMENT | PROF_WITHOUT_ROWS, NULL);
+    prof_scratch_free(&scratch);
+    return snapshot.moment;
+}
+
+int prof_read(prof_section section, prof_stats *stats)
+{
+    if (!stats)
+        return prof_fail(EINVAL);
+    memset(stats, 0, sizeof *stats);
+    if (!prof_ready())
+        return prof_fail(ENOMEM);
+    if (!prof_name_of(section))
+        return prof_fail(EINVAL);
+
+    prof_scratch scratch = {NULL, 0, false};
+    prof_snapshot snapshot;
+    if (prof_snapshot_begin(&snapshot, &scratch, 1))
+        prof_read_section(&snapshot, section);
+    if (snapshot.section_count) /* a section comes after the span of its name */
+        *stats = snapshot.sections[snapshot.section_count - 1]->stats;
+    const bool failed = scratch.failed;
+    prof_scratch_free(&scratch);
+    return failed ? prof_fail(ENOMEM) : 0;
+}
