@@ -1,0 +1,111 @@
+/* The library as shipped, with its seams filled in. */
+#define _GNU_SOURCE
+
+#include "clock.h"
+
+#include <time.h>
+
+static uint64_t injected_ticks(uint64_t real);
+static uint64_t injected_ns(clockid_t clock, uint64_t real);
+
+_Thread_local void (*before_each_store)(void);
+
+#define PROF_SEAM_TICKS(ticks) injected_ticks(ticks)
+#define PROF_SEAM_NS(clock, ns) injected_ns(clock, ns)
+#define PROF_SEAM_STORE() (before_each_store ? before_each_store() : (void)0)
+
+#include "prof_impl.h"
+
+enum { TICKS_A_NS = 2 };
+#define START_UTC_NS (1798848000 * SECONDS)
+#define START_NS (1000 * SECONDS)
+
+static struct injected {
+    uint64_t ns, cpu_ns, counter_offset, read_ns;
+} * injected;
+
+static uint64_t injected_ticks(uint64_t real)
+{
+    if (!injected)
+        return real;
+    const uint64_t ticks = TICKS_A_NS * (PROF_PEEK(injected->ns) + injected->counter_offset);
+    if (injected->read_ns)
+        work_for(injected->read_ns);
+    return ticks;
+}
+
+static uint64_t injected_ns(clockid_t clock, uint64_t real)
+{
+    if (!injected)
+        return real;
+    if (clock == CLOCK_THREAD_CPUTIME_ID)
+        return PROF_PEEK(injected->cpu_ns);
+    return PROF_PEEK(injected->ns) + (clock == CLOCK_REALTIME ? START_UTC_NS - START_NS : 0);
+}
+
+void use_injected_clock(void)
+{
+    injected =
+        mmap(NULL, sizeof *injected, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    injected->ns = injected->cpu_ns = START_NS;
+    prof_clock.doubted = false;
+    prof_clock.uses_counter = prof_settings.clock != PROF_CLOCK_MONOTONIC;
+    prof_clock_set_rate(prof_clock.uses_counter ? TICKS_A_NS * SECONDS : SECONDS);
+    prof_clock.loaded = prof_anchor_now(1);
+    memset(&prof_costs, 0, sizeof prof_costs);
+}
+
+void wait_for(uint64_t ns)
+{
+    __atomic_fetch_add(&injected->ns, ns, __ATOMIC_RELAXED);
+}
+
+void work_for(uint64_t ns)
+{
+    wait_for(ns);
+    __atomic_fetch_add(&injected->cpu_ns, ns, __ATOMIC_RELAXED);
+}
+
+void step_counter(int64_t ns)
+{
+    injected->counter_offset += (uint64_t)ns;
+}
+
+void charge_each_read(uint64_t ns)
+{
+    injected->read_ns = ns;
+    prof_costs.inside_q8 = prof_costs.outside_q8 = 256 * TICKS_A_NS * ns;
+}
+
+char *arena_base(void)
+{
+    return prof_arena.base;
+}
+
+size_t arena_used(void)
+{
+    return prof_arena_used();
+}
+
+size_t history_bytes(void)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < prof_history.count; i++)
+        bytes += (prof_history.newest_first[i]->moment->faults_at / 4096 + 1) * 4096;
+    return bytes;
+}
+
+void record_in_bulk(uint32_t section, uint64_t ns, uint32_t times)
+{
+    prof_tally *tally = prof_find_tally(prof_own_shard(), PROF_RECORD_KEY, section);
+    const size_t bucket = prof_bucket_of(ns);
+    prof_tally_chunk(
+        tally, tally->chunks[bucket / PROF_CHUNK_BUCKETS])[bucket % PROF_CHUNK_BUCKETS] += times;
+    tally->excess_ns = tally->settled_excess_ns += times * prof_excess_of(ns);
+}
+
+bool reload_clock(bool counter_is_trusted)
+{
+    prof_clock_load(prof_settings.clock, prof_verdict_of(counter_is_trusted, "the test says so"));
+    return prof_clock.uses_counter;
+}
