@@ -31,12 +31,11 @@ async function fetchProfile(signal) {
   const url = new URL('json', location.href);
   if (view.last) url.searchParams.set('last', view.last);
   url.username = url.password = ''; // fetch refuses them, and the browser remembers them anyway
-  const response = await fetch(url, {signal, cache: 'no-store'}).catch(() => {
-    throw Error('The server does not answer.');
-  });
-  if (!response.ok)
-    throw Error(`The server answers ${response.status}: ${(await response.text()).trim()}`);
-  const profile = await response.json();
+  const unreachable = () => { throw Error('The server does not answer.'); };
+  const response = await fetch(url, {signal, cache: 'no-store'}).catch(unreachable);
+  const text = await response.text().catch(unreachable);
+  if (!response.ok) throw Error(`The server answers ${response.status}: ${text.trim()}`);
+  const profile = JSON.parse(text);
   if (profile.schema != 1) throw Error('The server has changed version: reload this page.');
   return profile;
 }
@@ -84,7 +83,7 @@ function drawControls() {
 
 function drawAlerts() {
   const stale = latest ? ` These figures are from ${latest.time.slice(11, 19)} UTC.` : '';
-  patch(byId('alerts'), failure && el('p.failure', {}, failure + stale),
+  patch(byId('alerts'), failure && el('p.failure', {role: 'alert'}, failure + stale),
     ...(latest?.warnings ?? []).map(warning => el('p', {}, warning)));
 }
 

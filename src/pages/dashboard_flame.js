@@ -42,6 +42,14 @@ function lineage(frame) {
   return line;
 }
 
+/** Children too narrow to draw share one box, or their time would pass for the parent's own.
+ * @param {Frame} frame @param {number} least_ns @returns {Frame[]} */
+function wideChildren({key, children}, least_ns) {
+  const narrow = children.filter(child => child.ns <= least_ns);
+  const rest = {name: `(${narrow.length} more)`, key, ns: sum(narrow.map(c => c.ns)), children: []};
+  return [...children, rest].filter(child => child.ns > least_ns);
+}
+
 /** @param {Frame | undefined} frame */
 function zoomTo(frame) {
   if (frame) change({zoom: frame.key, section: frame.parent ? sectionOf(frame) : view.section});
@@ -55,13 +63,12 @@ function drawFlame(profile) {
   let deepest = 0;
   /** @param {Frame} frame @param {number} left @param {number} width @param {number} depth */
   function place(frame, left, width, depth) {
-    const muted = frame == root || !matches(frame.name);
+    const muted = !frame.parent || !matches(frame.name);
     boxes.push(flameBox(frame, root, across(left, width), depth, muted));
     deepest = Math.max(deepest, depth);
-    for (const child of frame.children) {
-      const part = ratio(child.ns, zoomed.ns);
-      if (part >= NARROWEST_FRAME) place(child, left, part, depth + 1);
-      left += part;
+    for (const child of wideChildren(frame, zoomed.ns * NARROWEST_FRAME)) {
+      place(child, left, child.ns / zoomed.ns, depth + 1);
+      left += child.ns / zoomed.ns;
     }
   }
   place(zoomed, 0, 1, above.length);
@@ -76,13 +83,13 @@ function drawFlame(profile) {
 function frameText({name, ns, figures}, root) {
   const text = `${name}: ${duration(ns)}, ${percent(ratio(ns, root.ns))} of all`;
   return !figures ? text : `${text}; self ${duration(figures.self_ns)}, ` +
-    `${count(figures.calls)} calls, p99 ${duration(figures.p99_ns)}`;
+    `${callCount(figures.calls)}, p99 ${duration(figures.p99_ns)}`;
 }
 
 /** @param {Frame} frame @param {Frame} root @param {string} place @param {number} depth
  * @param {boolean} muted */
 function flameBox(frame, root, place, depth, muted) {
-  const chosen = frame != root && view.section == sectionOf(frame);
+  const chosen = view.section == sectionOf(frame);
   return el('div.box' + (muted ? '.muted' : chosen ? '.chosen' : ''), {
     style: `${place}top:${depth * FRAME_PX}px;${tint(frame.name)}`,
     title: frameText(frame, root), click: () => zoomTo(frame),
@@ -95,7 +102,7 @@ function stepFrame(event, zoomed, root) {
   const targets = new Map(Object.entries({
     ArrowUp: zoomed.parent, ArrowDown: [...zoomed.children].sort((a, b) => b.ns - a.ns)[0],
     ArrowLeft: siblings[at - 1], ArrowRight: siblings[at + 1], Escape: root}));
-  if (!targets.has(event.key)) return;
+  if (event.altKey || !targets.has(event.key)) return;
   event.preventDefault();
   zoomTo(targets.get(event.key));
 }

@@ -19,6 +19,7 @@ function scaled(value, units) {
 
 const duration = (/** @type {number} */ ns) => scaled(ns, TIME_UNITS);
 const count = (/** @type {number} */ n) => scaled(n, COUNT_UNITS);
+const callCount = (/** @type {number} */ n) => count(n) + (n == 1 ? ' call' : ' calls');
 const percent = (/** @type {number} */ part) => (100 * part).toFixed(1) + ' %';
 const ratio = (/** @type {number} */ a, /** @type {number} */ b) => b ? a / b : 0;
 const sum = (/** @type {number[]} */ values) => values.reduce((a, b) => a + b, 0);

@@ -11,7 +11,7 @@ const bucketEnd = (/** @type {number} */ lowest) =>
 function drawLatency(profile) {
   const s = profile.sections.find(s => sectionKey(s) == view.section);
   const title = el('h2', {}, view.section.replace(/^\w+:/, '') || 'Latency',
-    s?.timed ? el('small', {}, `latency of ${count(s.timed)} timed calls`) : null);
+    s?.timed ? el('small', {}, `latency of ${callCount(s.timed)}`) : null);
   if (!s?.buckets.length)
     return patch(byId('latency'), title, empty('No timed call in this window.'));
 
@@ -35,7 +35,7 @@ function histogram(s) {
   const bars = bins.map((calls, i) => calls > 0 &&
     el('i.bin' + (edge(i) > s.p99_ns ? '.p99' : edge(i) > s.p90_ns ? '.p90' : ''), {
       style: across(i / BINS, 1 / BINS) + `height:${72 * Math.sqrt(calls / tallest)}%`,
-      title: `${duration(edge(i))} to ${duration(edge(i + 1))}: ${count(calls)} calls`}));
+      title: `${duration(edge(i))} to ${duration(edge(i + 1))}: ${callCount(calls)}`}));
   const marks = Object.entries({p50: s.p50_ns, p90: s.p90_ns, p99: s.p99_ns, 'p99.9': s.p999_ns})
     .map(([name, ns], i) => el('i.mark', {style: across(position(ns), 0) + `height:${94 - 7 * i}%`},
       el('b', {}, name)));

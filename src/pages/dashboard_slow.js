@@ -43,12 +43,17 @@ function waterfall(call) {
   /** @type {(selector: string, start: number, ns: number) => HTMLElement} */
   const bar = (selector, start, ns) =>
     el(selector, {style: across(part(start), Math.min(part(ns), 1 - part(start)))});
-  /** @param {InnerCall} c */
-  const timedRow = c => el(c.culprit ? 'tr.culprit' : 'tr', {},
-    el('td.text', {style: `padding-left:${16 + 12 * Math.min(c.depth, 8)}px`}, label(c.name)),
-    el('td', {}, el('span.track', {},
-      bar('i.took', c.start_ns, c.duration_ns), bar('i.usual', c.start_ns, c.usual_ns))),
-    time(c.duration_ns), time(c.usual_ns), offCpu && time(c.off_cpu_ns));
+  /** @param {InnerCall[]} run */
+  function timedRow(run) {
+    const [{name, depth, culprit}] = run;
+    const total = (/** @type {keyof Timing} */ key) => time(sum(run.map(c => Number(c[key]))));
+    return el(culprit ? 'tr.culprit' : 'tr', {},
+      el('td.text', {style: `padding-left:${16 + 12 * Math.min(depth, 8)}px`},
+        label(name, run.length > 1 && tag(`\u00d7${run.length}`))),
+      el('td', {}, el('span.track', {}, ...run.flatMap(c =>
+        [bar('i.took', c.start_ns, c.duration_ns), bar('i.usual', c.start_ns, c.usual_ns)]))),
+      total('duration_ns'), total('usual_ns'), offCpu && total('off_cpu_ns'));
+  }
   /** @type {(text: string, ns: number) => HTMLElement} */
   const restRow = (text, ns) =>
     el('tr.aside', {}, el('td.text', {colspan: '2'}, text), time(ns), time(null));
@@ -56,17 +61,32 @@ function waterfall(call) {
   const titles = ['', '', 'Took', 'Usual', ...offCpu ? ['Off-CPU'] : []];
   return [
     el('h2', {}, el('bdi', {}, call.name), el('small', {},
-      `${call.time.replace('T', ' ').replace('Z', ' UTC')} on ${threadName(call.thread, call)}`),
+      `${call.time.replace('T', ' ').replace('Z', ' UTC')} on ${threadName(call.thread)}`),
       threadIds(call)),
     call.note && el('p', {id: 'note'}, call.note),
     el('p', {}, verdict(call)),
     el('div.scroll', {}, el('table', {},
       el('thead', {}, el('tr', {}, ...titles.map(title => el('th', {}, title)))),
       el('tbody', {},
-        ...[{...call, depth: 0, start_ns: 0, culprit: false}, ...call.calls].map(timedRow),
+        timedRow([{...call, depth: 0, start_ns: 0, culprit: false}]),
+        ...runsOf(call.calls).map(timedRow),
         call.kind != 'span' && restRow('(its own code)', call.self_ns),
         call.omitted_calls > 0 &&
-          restRow(`(${call.omitted_calls} calls not kept)`, call.omitted_ns))))];
+          restRow(`(calls not kept: ${call.omitted_calls})`, call.omitted_ns))))];
+}
+
+/** Repeats of a childless call share a row, or a loop would push the culprit out of sight.
+ * @param {InnerCall[]} calls */
+function runsOf(calls) {
+  /** @type {InnerCall[][]} */
+  const runs = [];
+  calls.forEach((call, i) => {
+    const before = calls[i - 1], hasChildren = calls[i + 1]?.depth > call.depth;
+    const repeats = before?.name == call.name && before.depth == call.depth;
+    if (repeats && !hasChildren && !call.culprit && !before.culprit) runs.at(-1)?.push(call);
+    else runs.push([call]);
+  });
+  return runs;
 }
 
 /** @param {SlowCall} call */

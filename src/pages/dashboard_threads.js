@@ -4,8 +4,7 @@
 
 const LONG_OPEN_NS = 1e9;
 
-/** @param {string} name @param {{tid: number}} thread */
-const threadName = (name, {tid}) => name || `thread ${tid}`;
+const threadName = (/** @type {string} */ name) => name || '(unnamed)';
 /** @param {{pid: number, tid: number}} thread */
 const threadIds = ({pid, tid}) => el('small', {}, `${pid}/${tid}`);
 
@@ -21,7 +20,7 @@ function drawActive(profile) {
   }
   drawTable('active', {
     columns: [
-      {title: 'Thread', value: t => threadName(t.thread, t)},
+      {title: 'Thread', value: t => threadName(t.thread)},
       {title: 'pid/tid', value: t => t.tid, format: String, dress: threadIds},
       {title: 'Inside', value: stack, dress: t => stack(t)},
       {title: 'Open for', value: age, format: duration,
@@ -36,7 +35,7 @@ function drawThreads(profile) {
   const busy = (/** @type {Thread} */ t) => ratio(t.busy_ns, t.busy_ns + t.unaccounted_ns);
   drawTable('threads', {
     columns: [
-      {title: 'Thread', value: t => threadName(t.name, t), dress: t => label(threadName(t.name, t),
+      {title: 'Thread', value: t => t.name, dress: t => label(threadName(t.name),
         !t.alive && tag('ended'),
         t.earlier_threads > 0 && tag(`+${t.earlier_threads}`, 'Includes this many ended threads'))},
       {title: 'pid/tid', value: t => t.tid, format: String, dress: threadIds},
