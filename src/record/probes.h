@@ -75,7 +75,8 @@ PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *pa
     return prof_find_tally(shard, parent->children_key, section);
 }
 
-XXstart(uint32_t gate, prof_section section, prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section section,
+                                                  prof_site *site)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -139,7 +140,8 @@ PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site
         prof_stop_any(shard, section, site, caller);
 }
 
-XXstop(uint32_t gate, prof_section section, prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section section,
+                                                 prof_site *site)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -184,7 +186,7 @@ PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
         prof_next_at(shard, prof_ticks(), sites, caller);
 }
 
-XXnext(uint32_t gate, prof_site *sites)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -258,7 +260,8 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
         prof_sample_any(shard, section, site, n, caller);
 }
 
-XXsampled(uint32_t gate, prof_section section, prof_site *site, int64_t n)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
+                                                    prof_site *site, int64_t n)
 {
     prof_shard *shard = PROF_LIKELY(n > 1) ? prof_try_enter(gate) : NULL;
     if (PROF_UNLIKELY(!shard)) {
