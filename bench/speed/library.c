@@ -1,0 +1,14 @@
+/* The library in a file of its own, as users build it. */
+#include "prof_impl.h"
+
+#include "cases.h"
+
+void backdate_innermost(uint64_t ticks)
+{
+    prof_own_shard()->top->start_ticks -= ticks;
+}
+
+size_t arena_used(void)
+{
+    return prof_arena_used();
+}
