@@ -1,0 +1,2 @@
+/* The one file of a program that holds the profiler. */
+#include "prof_impl.h"
