@@ -1,0 +1,84 @@
+/* Acting as a host does: processes, threads, files and a client for the endpoint. Nothing here
+ * calls the library. */
+#ifndef TEST_PROCESS_H
+#define TEST_PROCESS_H
+
+#include "test.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#ifdef __has_feature
+#define COMPILER_HAS(feature) __has_feature(feature)
+#else
+#define COMPILER_HAS(feature) 0
+#endif
+#if defined(__SANITIZE_THREAD__) || COMPILER_HAS(thread_sanitizer)
+#define UNDER_TSAN 1
+#else
+#define UNDER_TSAN 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || COMPILER_HAS(address_sanitizer) || UNDER_TSAN
+#define SANITIZED 1
+#else
+#define SANITIZED 0
+#endif
+
+/* qemu-user has no robust mutexes or seccomp, and its own threads and memory show in /proc. */
+#define EMULATED (getenv("RUN_UNDER") != NULL)
+
+#define skip_if(condition) ((condition) ? skip() : (void)0)
+
+/* Waits for as long as it takes: the runner ends a test that hangs. */
+#define WAIT_UNTIL(condition)                                                                      \
+    while (!(condition))                                                                           \
+    usleep(100)
+
+/* The child ends with _exit. It may assert. */
+pid_t start_child(void (*run)(void));
+void assert_child_succeeds(pid_t child);
+void assert_child_dies_of(pid_t child, int signo);
+void run_in_child(void (*run)(void));
+void kill_child(pid_t child);
+
+/* Such a thread must not assert, and has a small stack. */
+pthread_t start_thread(void (*run)(void));
+void join_thread(pthread_t thread);
+void run_in_thread(void (*run)(void));
+
+/* Zeroed, and shared with later children. */
+void *shared_memory(size_t size);
+
+void handle_signal(int signo, void (*handler)(int));
+void (*handler_of(int signo))(int);
+
+/* Returns the soft limit that it replaces. */
+rlim_t set_limit(int resource, rlim_t limit);
+
+/* Makes a folder the working one, and removes it at exit. Returns its path. */
+const char *enter_scratch_folder(void);
+
+/* All up to the end, or to where a read would fail. The caller may free it. */
+char *read_to_end(int fd);
+char *read_file(const char *path);
+
+/* Returns the descriptor that was stderr. */
+int send_stderr_to(const char *path);
+
+size_t occurrences(const char *text, const char *part);
+size_t entries_in(const char *folder);
+
+/* A figure of /proc/self/status, such as "VmRSS:". */
+uint64_t process_status(const char *key);
+
+/* A connection to a port on loopback, or -1. */
+int connect_to_port(int port);
+
+/* The body of a page from the endpoint, which must answer 200. The caller may free it. */
+char *scrape(int port, const char *request);
+
+#endif
