@@ -25,13 +25,22 @@ function drawSlow(profile) {
     rows: profile.slow.filter(call => matches(...call.path, call.note, culpritOf(call)?.name)),
     empty: `No slow call ${profile.slow.length ? 'matches the filter' : 'in this window'}.`,
     isChosen: call => !!shown && callKey(call) == callKey(shown),
-    choose: call => { chosenCall = call; draw(); },
+    choose: chooseCall,
   };
   /** @type {SlowCall | undefined} */
   const shown = chosenCall ?? sortedRows(table, view.slow)[0];
   drawTable('slow', table);
   patch(byId('waterfall'),
     ...shown ? waterfall(shown) : [el('h2', {}, 'Waterfall'), empty('No call to explain.')]);
+}
+
+/** @param {SlowCall} call */
+function chooseCall(call) {
+  chosenCall = call;
+  draw();
+  const culprit = /** @type {?HTMLElement} */ (document.querySelector('.culprit'));
+  const list = byId('waterfall').lastElementChild;
+  list?.scrollTo(0, (culprit?.offsetTop ?? 0) - list.clientHeight / 2);
 }
 
 /** @param {SlowCall} call */

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 from typing import Any
 
 BACKSPACE, ENTER, ESCAPE = "\ue003", "\ue007", "\ue00c"
@@ -38,8 +39,12 @@ class Browser:
             "args": FLAGS + (["--no-sandbox"] if os.geteuid() == 0 else []),
         }
         wanted = {"goog:chromeOptions": options, "goog:loggingPrefs": {"browser": "SEVERE"}}
+        self.scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
         self.driver = subprocess.Popen(
-            [program("chromedriver"), "--port=0"], stdout=subprocess.PIPE, text=True
+            [program("chromedriver"), "--port=0"],
+            stdout=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "TMPDIR": self.scratch.name},  # Chromium leaves folders behind
         )
         self.session = "/session"
         try:
@@ -58,7 +63,7 @@ class Browser:
         raise RuntimeError("chromedriver did not start")
 
     def _stop_driver(self) -> None:
-        with self.driver:
+        with self.scratch, self.driver:
             self.driver.terminate()
 
     def close(self) -> None:
