@@ -5,7 +5,7 @@ set -eu
 programs=$1
 announcement=$programs/demo.$$
 mkfifo "$announcement"
-PROF_CPU_TIME=1 "$programs/kv_server" -p 0 -t 2 2>&1 >"$announcement" &
+{ PROF_CPU_TIME=1 exec "$programs/kv_server" -p 0 -t 2 >"$announcement"; } 2>&1 &
 server=$!
 trap 'rm "$announcement"; kill "$server"; wait' EXIT
 trap 'exit 1' HUP INT TERM

@@ -19,4 +19,4 @@ unset CFLAGS MAKEFLAGS
 . ./conf_flags
 ./configure "${NGX_CONF_FLAGS[@]}" --with-cc-opt="-O2 $*" --add-dynamic-module="$module" \
     >configure.log || { tail configure.log >&2; exit 1; }
-make -s modules
+make -s -f objs/Makefile modules

@@ -12,6 +12,7 @@ PG_CPPFLAGS = -I$(PROF_DIR)
 # The JIT has no use for this module's bitcode.
 override with_llvm = no
 
-include $(shell $(PG_CONFIG) --pgxs)
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+include $(PGXS)
 
 $(OBJS): $(PROF_DIR)/prof.h $(PROF_DIR)/prof_impl.h
