@@ -41,10 +41,14 @@
 #define PROF_VERSION_PATCH 0
 #define PROF_VERSION "0.1.0"
 
+/* How much of a note is kept. */
+#define PROF_NOTE_BYTES 256
+
 /* The handle of a name: valid in every thread and worker, for the life of the process. */
 typedef uint32_t prof_section;
 
-/* Work in flight. Keep it in the request; a zeroed span is an ended one. */
+/* Work in flight. Keep it in the request; a zeroed span is an ended one. `section` may be changed
+ * until it ends, for a request whose route is known late. */
 typedef struct prof_span {
     uint64_t start_ticks;
     prof_section section;
@@ -59,7 +63,7 @@ typedef struct prof_stats {
     uint64_t off_cpu_ns; /* 0 unless PROF_CPU_TIME=1 */
 } prof_stats;
 
-/* Takes the next part of a page. Returns 0 to go on. */
+/* Takes the next part of a page. It must return, not longjmp or throw: 0 to go on. */
 typedef int (*prof_write_fn)(void *ctx, const char *data, size_t len);
 
 #ifndef PROF_DISABLE
@@ -111,11 +115,12 @@ PROF_API void prof_span_end_noted(prof_span *span, const char *text, size_t len)
 /* Adds a duration measured elsewhere. It is reported as a span. */
 PROF_API void prof_record(prof_section section, uint64_t ns);
 
-/* For hosts that longjmp: prof_unwind ends, and times, all that was opened since the mark. */
+/* For hosts that longjmp: prof_unwind ends, and times, all that was opened since the mark.
+ * A mark of 0 means all that is open. */
 PROF_API int prof_mark(void);
 PROF_API void prof_unwind(int mark);
 
-/* Labels the work in hand in the slow log. Call it inside the section. Copies up to 256 bytes. */
+/* Labels the work in hand in the slow log. Call it inside the section. Copies it. */
 PROF_API void prof_note(const char *text, size_t len);
 
 /* Names the calling thread in reports. Copies up to 63 bytes. */
@@ -130,7 +135,8 @@ PROF_API int prof_read(prof_section section, prof_stats *stats);
 /* Writes a page. A request is "page?option=value&...", such as "cpu_profile?sort=p99&last=5m";
  * "menu" lists them all, and NULL means "report". A bad request writes what is wrong with it and
  * gives EINVAL. prof_dump is async-signal-safe, raises no SIGPIPE and gives up on a stalled reader
- * with ETIMEDOUT. prof_render gives ECANCELED if `write` stops it. */
+ * with ETIMEDOUT. prof_render gives ECANCELED if `write` stops it. To keep notes from an untrusted
+ * client, end the request with "notes=off". */
 PROF_API int prof_dump(int fd, const char *request);
 PROF_API int prof_render(const char *request, prof_write_fn write, void *ctx);
 
@@ -147,7 +153,8 @@ PROF_API int prof_dump_on_signal(int signo, const char *path);
  * Returns the bound port (0 for unix). Call it after daemonising. */
 PROF_API int prof_serve(const char *address, const char *token);
 
-/* Feeds the history behind "last=" in a host with no endpoint. Call it about once a second. */
+/* Feeds the history behind "last=" in a host with no endpoint. Call it once or twice a second, in
+ * each process that writes pages. */
 PROF_API void prof_tick(void);
 
 /* Stops the endpoint and leaves the dump signals ignored. Probes go on working. */
@@ -277,7 +284,7 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 #endif
 
 /* Uses its arguments, so that no variable goes unused, and never evaluates them. */
-#define PROF_SKIP(a) (0 ? (void)(a) : (void)0)
+#define PROF_SKIP(a) ((void)(0 ? ((void)(a), 0) : 0))
 #define PROF_SKIP2(a, b) (PROF_SKIP(a), PROF_SKIP(b))
 #define PROF_SKIP3(a, b, c) (PROF_SKIP2(a, b), PROF_SKIP(c))
 

@@ -75,8 +75,24 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
 
-/* For a counter with one writer: no lock prefix, yet no reader sees half of it. */
+/* For private words on a probe's path: keeps the compiler from pairing stores in vector registers,
+ * which takes more instructions than it saves. */
+#define PROF_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+/* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
+ * instruction for that, where compilers make three of an atomic store. */
+#ifdef __x86_64__
+#define PROF_ADD(counter, amount)                                                                  \
+    do {                                                                                           \
+        PROF_SEAM_STORE();                                                                         \
+        __asm__ __volatile__("add{q %1, %0| %0, %1}"                                               \
+                             : "+m"(counter)                                                       \
+                             : "er"((uint64_t)(amount))                                            \
+                             : "memory");                                                          \
+    } while (0)
+#else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
+#endif
 
 /* For the few words with many writers. None is on a probe's usual path. */
 #define PROF_FETCH_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_ACQ_REL)
@@ -133,6 +149,39 @@ PROF_INLINE uint64_t prof_not_negative(uint64_t sum)
 PROF_INLINE uint64_t prof_scatter(uint64_t key)
 {
     return key * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The place of the highest set bit. AMD takes seven micro-operations for bsr and one for lzcnt,
+ * which the oldest processors run as bsr; what it makes of 1 tells which this is. */
+#if defined(__x86_64__) && !defined(__LZCNT__)
+static uint64_t prof_lzcnt_of_one;
+
+PROF_INLINE uint64_t prof_top_bit(uint64_t value)
+{
+    __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
+    return value ^ prof_lzcnt_of_one;
+}
+
+static void prof_top_bit_load(void)
+{
+    prof_lzcnt_of_one ^= prof_top_bit(1);
+}
+#else
+PROF_INLINE uint64_t prof_top_bit(uint64_t value)
+{
+    return 63 ^ (uint64_t)__builtin_clzll(value);
+}
+
+static void prof_top_bit_load(void)
+{
+}
+#endif
+
+/* Knowing that a length is small, gcc copies with "rep movs", which takes 10 ns to get going. */
+PROF_INLINE void prof_copy(void *to, const void *from, size_t len)
+{
+    __asm__("" : "+r"(len));
+    memcpy(to, from, len);
 }
 
 static int prof_fail(int error)
@@ -638,7 +687,7 @@ typedef struct prof_anchor {
 /* Fixed at load. */
 static struct prof_clock_in_use {
     uint64_t ns_per_tick_q32;
-    uint64_t hz;
+    uint64_t hz, brief_ticks;
     bool uses_counter, ordered, doubted;
     const char *reason;
     uint64_t resolution_ns;
@@ -677,6 +726,12 @@ PROF_INLINE uint64_t prof_ticks(void)
 PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 {
     return (uint64_t)((prof_u128)ticks * prof_clock.ns_per_tick_q32 >> 32);
+}
+
+/* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
+PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
+{
+    return ticks * prof_clock.ns_per_tick_q32 >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */
@@ -728,6 +783,7 @@ static void prof_clock_set_rate(uint64_t hz)
 {
     prof_clock.hz = hz;
     prof_clock.ns_per_tick_q32 = ((PROF_SECOND << 32) + hz - 1) / hz;
+    prof_clock.brief_ticks = UINT64_MAX / prof_clock.ns_per_tick_q32;
 }
 
 static void prof_clock_use_monotonic(const char *reason)
@@ -803,21 +859,31 @@ enum {
 };
 
 /* The log2 of the width of the bucket that holds `ns`. */
-PROF_INLINE unsigned prof_width_bits_at(uint64_t ns)
+PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return (unsigned)(63 ^ __builtin_clzll(ns | PROF_CHUNK_BUCKETS)) - PROF_CHUNK_BITS;
+    return prof_top_bit(ns | PROF_CHUNK_BUCKETS) - PROF_CHUNK_BITS;
+}
+
+PROF_INLINE size_t prof_chunk_of(uint64_t ns)
+{
+    const uint64_t bits = prof_width_bits_at(ns);
+    return bits + (ns >> bits) / PROF_CHUNK_BUCKETS;
+}
+
+PROF_INLINE size_t prof_place_in_chunk(uint64_t ns)
+{
+    return (ns >> prof_width_bits_at(ns)) % PROF_CHUNK_BUCKETS;
 }
 
 PROF_INLINE size_t prof_bucket_of(uint64_t ns)
 {
-    const unsigned bits = prof_width_bits_at(ns);
-    return (bits << PROF_CHUNK_BITS) + (size_t)(ns >> bits);
+    return prof_chunk_of(ns) * PROF_CHUNK_BUCKETS + prof_place_in_chunk(ns);
 }
 
 /* How far `ns` lies above the lowest value of its bucket. */
 PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
 {
-    const unsigned bits = prof_width_bits_at(ns);
+    const uint64_t bits = prof_width_bits_at(ns);
     return ns - (ns >> bits << bits);
 }
 
@@ -1160,23 +1226,26 @@ typedef struct prof_tally {
     uint64_t ended, pending_ticks;
     uint64_t excess_ns, settled_excess_ns;
     uint64_t self_ticks;
-    uint64_t min_ticks;   /* a call is routine if it lasts from this */
-    uint64_t alert_ticks; /* to this, */
-    uint64_t alert_until; /* and ends before this */
+    uint64_t min_ticks;     /* a call is routine if it lasts from this */
+    uint64_t routine_ticks; /* to this, */
+    uint64_t routine_until; /* and ends before this */
+
+    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
 
     /* Sampling. Each timed call stands for the untimed ones since the last. */
-    uint64_t untimed;
-    int64_t skips_left;
+    uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
+    uint64_t skips_left;
     uint64_t stood_for;
     prof_times guessed, first_sample;
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 
     bool has_pending;
-    bool is_loop; /* for the slow log */
+    bool is_loop;
     uint8_t kind;
     uint32_t thread; /* the number of its shard */
     uint64_t max_ticks;
+    uint64_t to_beat_ticks, second_ends; /* for the slow log */
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
     uint64_t spoiled;  /* calls during which the clock went back */
     prof_times off_cpu;
@@ -1187,7 +1256,6 @@ typedef struct prof_tally {
     struct prof_tally *nesting;
     struct prof_podium *podium;
     prof_carry *carries;
-    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
 } prof_tally;
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
@@ -1218,9 +1286,9 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
 }
 
 /* Steps 1 to 3. */
-PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t ns)
+PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
 {
-    const uint64_t excess = tally->settled_excess_ns + prof_excess_of(ns);
+    const uint64_t excess = tally->settled_excess_ns + excess_ns;
     const uint32_t bumped = *count + 1;
     PROF_STORE(tally->excess_ns, excess);
     PROF_STORE(*count, bumped);
@@ -1230,14 +1298,13 @@ PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t ns
 /* Files a duration if its bucket exists and needs no carry. Otherwise changes nothing. */
 PROF_INLINE bool prof_tally_try_file(prof_tally *tally, uint64_t ns)
 {
-    const size_t bucket = prof_bucket_of(ns);
-    const uint32_t offset = tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    const uint32_t offset = tally->chunks[prof_chunk_of(ns)];
     if (PROF_UNLIKELY(!offset))
         return false;
-    uint32_t *count = prof_tally_chunk(tally, offset) + bucket % PROF_CHUNK_BUCKETS;
+    uint32_t *count = prof_tally_chunk(tally, offset) + prof_place_in_chunk(ns);
     if (PROF_UNLIKELY(((*count + 1) & INT32_MAX) == 0))
         return false;
-    prof_tally_bump(tally, count, ns);
+    prof_tally_bump(tally, count, prof_excess_of(ns));
     return true;
 }
 
@@ -1257,15 +1324,14 @@ static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
 /* Makes what prof_tally_try_file lacked, and files; or else counts the call with no bucket. */
 PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t ns)
 {
-    const size_t bucket = prof_bucket_of(ns);
-    uint32_t *offset = &tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    uint32_t *offset = &tally->chunks[prof_chunk_of(ns)];
     if (*offset) {
-        uint32_t *count = prof_tally_chunk(tally, *offset) + bucket % PROF_CHUNK_BUCKETS;
-        prof_carry *carry = prof_tally_carry(tally, bucket);
+        uint32_t *count = prof_tally_chunk(tally, *offset) + prof_place_in_chunk(ns);
+        prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
         if (carry) {
             /* Catches up with the last flip, just before the next. */
             PROF_STORE(carry->flips, prof_carried_count(carry->flips, *count) >> 31);
-            prof_tally_bump(tally, count, ns);
+            prof_tally_bump(tally, count, prof_excess_of(ns));
             return;
         }
     } else {
@@ -1290,18 +1356,16 @@ PROF_INLINE void prof_tally_file(prof_tally *tally, uint64_t ns)
 /* Steps 4 and 5. */
 PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
 {
-    const uint64_t ended = tally->ended + 1;
     PROF_STORE(tally->pending_ticks, ticks);
-    PROF_STORE(tally->ended, ended);
+    PROF_ADD(tally->ended, 1);
 }
 
-/* Adds a call that sets no record and needs no memory. Otherwise changes nothing. A tally with
- * nothing pending has an `alert_until` of 0. */
+/* Adds a routine call that needs no memory. Otherwise changes nothing. */
 PROF_INLINE bool prof_tally_try_add(prof_tally *tally, uint64_t ticks, uint64_t now)
 {
-    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->alert_ticks) ||
-        PROF_UNLIKELY(now >= tally->alert_until) ||
-        !prof_tally_try_file(tally, prof_ticks_to_ns(tally->pending_ticks)))
+    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->routine_ticks) ||
+        PROF_UNLIKELY(now >= tally->routine_until) ||
+        !prof_tally_try_file(tally, prof_brief_ticks_to_ns(tally->pending_ticks)))
         return false;
     prof_tally_hold(tally, ticks);
     return true;
@@ -1316,6 +1380,8 @@ PROF_INLINE void prof_tally_widen(prof_tally *tally, uint64_t ticks)
         PROF_STORE(tally->max_ticks, ticks);
 }
 
+/* Adds any call. The next is routine if this one is brief, and that sets no record and is of no
+ * interest to the slow log. */
 PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
 {
     prof_tally_widen(tally, ticks);
@@ -1323,6 +1389,9 @@ PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
         prof_tally_file(tally, prof_ticks_to_ns(tally->pending_ticks));
     tally->has_pending = true;
     prof_tally_hold(tally, ticks);
+    tally->routine_ticks =
+        prof_min(prof_min(tally->max_ticks, tally->to_beat_ticks), prof_clock.brief_ticks);
+    tally->routine_until = ticks <= prof_clock.brief_ticks ? tally->second_ends : 0;
 }
 
 /* Works out which step a writer had reached when it died, or left a probe by longjmp. */
@@ -1335,7 +1404,7 @@ static void prof_tally_repair(prof_tally *tally)
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     tally->has_pending = tally->kind != PROF_RECORDED && (filed ^ tally->ended) & 1;
-    tally->alert_until = 0;
+    tally->routine_until = tally->second_ends = 0;
     if (!tally->has_pending)
         PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
 }
@@ -1349,9 +1418,8 @@ enum {
     PROF_THREADS = 8192,
     PROF_DEPTH = 16383,
     PROF_FIRST_FRAMES = 16,
-    PROF_FIRST_SLOT_BITS = 5,
-    PROF_RECENT_CALLS = 256,
-    PROF_NOTE_BYTES = 256
+    PROF_FIRST_HOMES = 32,
+    PROF_RECENT_CALLS = 256
 };
 
 /* Flags above the section in a frame's key. A stop compares the whole key, so any flag takes it
@@ -1376,7 +1444,8 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint32_t children_key;
+    uint64_t children_key;
+
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -1413,13 +1482,16 @@ typedef struct prof_slot {
     prof_tally *tally;
 } prof_slot;
 
+/* At most half of the homes are ever used, so with this many slots no search runs off the end. */
+#define PROF_SLOTS_FOR(homes) ((homes) / 2 * 3)
+
 /* The values of `entry` that are not a gate. Gates are odd. */
 enum { PROF_ENTER_SLOWLY = 0, PROF_BUSY = 2 };
 
 typedef struct prof_shard {
     /* What every probe touches. */
-    uint32_t entry;      /* the gate under which a probe may take its usual path */
-    uint32_t slot_shift; /* 64 less the log2 of the number of slots */
+    uint32_t entry;     /* the gate under which a probe may take its usual path */
+    uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
     prof_frame *top, *last_frame;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
@@ -1441,7 +1513,7 @@ typedef struct prof_shard {
 
     struct prof_latest_note {
         const prof_tally *tally;
-        uint64_t frame_start_ticks;
+        uint64_t frame_start_ticks, previous_start_ticks; /* of its frame, and of the note before */
         uint32_t depth, len;
         prof_word text[PROF_NOTE_BYTES / sizeof(prof_word)];
     } note;
@@ -1449,9 +1521,10 @@ typedef struct prof_shard {
     struct prof_slow_log *slow_log;
     uint64_t owners;
     prof_identity who;
+    uint64_t identity_number;
     prof_life life __attribute__((aligned(PROF_CACHE_LINE)));
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
-    prof_slot first_slots[1 << PROF_FIRST_SLOT_BITS];
+    prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];
     prof_call recent[PROF_RECENT_CALLS];
 } prof_shard;
@@ -1474,6 +1547,11 @@ static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8, untimed_q8;
 } prof_costs;
 
+static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
+{
+    return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
+}
+
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
 {
     return shard->top - (shard->top->depth - depth);
@@ -1489,62 +1567,77 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
     PROF_STORE(frame->key, frame->key | flags);
 }
 
-/* A tally is indexed by its section and the low half of its parent's address. These keys are no
- * address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path. */
-enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY = 2, PROF_TANGLED = 3 };
+/* A tally's key in the index is its section, below the low half of its parent's address. These are
+ * no address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path.
+ */
+#define PROF_SPAN_KEY (UINT64_C(1) << 32)
+#define PROF_RECORD_KEY (UINT64_C(2) << 32)
+#define PROF_TANGLED (UINT64_C(3) << 32)
 
-PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
+PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
 {
-    return (uint32_t)(uintptr_t)parent;
+    return ((uint64_t)(uintptr_t)parent + 4) << 32;
 }
 
-PROF_INLINE uint64_t prof_slot_key(uint32_t parent_key, prof_section section)
+PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
-    return (uint64_t)parent_key << 32 | section;
+    return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-/* The slot that holds `key`, or the empty one where it belongs. */
-PROF_INLINE prof_slot *prof_slot_for(prof_slot *slots, uint32_t shift, uint64_t key)
-{
-    uint64_t at = prof_scatter(key) >> shift;
-    while (PROF_UNLIKELY(slots[at].key != key) && slots[at].key)
-        at = (at + 1) & UINT64_MAX >> shift;
-    return &slots[at];
-}
-
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key,
                                         prof_section section)
 {
-    return prof_slot_for(shard->slots, shard->slot_shift, prof_slot_key(parent_key, section))
-        ->tally;
+    const uint64_t key = parent_key + section;
+    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
+    for (; PROF_UNLIKELY(slot->key != key); slot++)
+        if (!slot->key)
+            return NULL;
+    if (!slot->tally)
+        __builtin_unreachable(); /* spares the caller a second test */
+    return slot->tally;
 }
 
-static size_t prof_slot_count(const prof_shard *shard)
+static uint32_t prof_home_mask_for(size_t homes)
 {
-    return (size_t)1 << (64 - shard->slot_shift);
+    return (uint32_t)((homes - 1) * sizeof(prof_slot));
+}
+
+static size_t prof_home_count(const prof_shard *shard)
+{
+    return shard->home_mask / sizeof(prof_slot) + 1;
+}
+
+static void prof_index_put(prof_slot *slots, uint32_t home_mask, uint64_t key, prof_tally *tally)
+{
+    prof_slot *slot = prof_home_of(slots, home_mask, key);
+    while (slot->key)
+        slot++;
+    PROF_STORE(slot->tally, tally);
+    PROF_STORE(slot->key, key);
 }
 
 /* Keeps the index at most a quarter full, as a collision costs a mispredicted branch. */
 static bool prof_index_make_room(prof_shard *shard)
 {
-    const size_t count = prof_slot_count(shard);
-    if (shard->slots_used < count / 4)
+    const size_t homes = prof_home_count(shard);
+    if (shard->slots_used < homes / 4)
         return true;
-    prof_slot *slots = (prof_slot *)prof_arena_alloc(2 * count * sizeof *slots, PROF_FOR_COUNTS);
+    prof_slot *slots =
+        (prof_slot *)prof_arena_alloc(PROF_SLOTS_FOR(2 * homes) * sizeof *slots, PROF_FOR_COUNTS);
     if (!slots)
-        return shard->slots_used < count / 4 * 3;
-    for (size_t i = 0; i < count; i++)
-        if (shard->slots[i].key)
-            *prof_slot_for(slots, shard->slot_shift - 1, shard->slots[i].key) = shard->slots[i];
+        return shard->slots_used < homes / 2;
+    for (const prof_slot *slot = shard->slots; slot < shard->slots + PROF_SLOTS_FOR(homes); slot++)
+        if (slot->key)
+            prof_index_put(slots, prof_home_mask_for(2 * homes), slot->key, slot->tally);
 
     /* A kill between these two leaves a sound index that misses, and so a few doubled tallies. */
     PROF_STORE(shard->slots, slots);
-    PROF_STORE(shard->slot_shift, shard->slot_shift - 1);
+    PROF_STORE(shard->home_mask, prof_home_mask_for(2 * homes));
     return true;
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {
@@ -1555,11 +1648,8 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
-    const uint64_t key = prof_slot_key(parent_key, section);
-    prof_slot *slot = prof_slot_for(shard->slots, shard->slot_shift, key);
     shard->slots_used++;
-    PROF_STORE(slot->key, key); /* first: an empty slot must hold no tally */
-    PROF_STORE(slot->tally, tally);
+    prof_index_put(shard->slots, shard->home_mask, parent_key + section, tally);
     return tally;
 }
 
@@ -1568,6 +1658,63 @@ static uint64_t prof_random_below(prof_shard *shard, uint64_t bound)
 {
     shard->random = shard->random * UINT64_C(6364136223846793005) + UINT64_C(1442695040888963407);
     return (shard->random >> 32) * bound >> 32;
+}
+
+/* src/record/sampling.h */
+/* Sampling: which calls are timed, and what each timed one says of those that were not. */
+
+/* Lists the tally with its parent, whose self time holds the untimed calls until a reader takes the
+ * estimate of them out. */
+static void prof_sampling_begin(prof_tally *tally, prof_tally *parent)
+{
+    tally->is_sampled = true;
+    tally->next_sampled = parent->sampled_children;
+    PROF_STORE(parent->sampled_children, tally);
+}
+
+/* Returns the flag for the next call. Gaps are drawn evenly from 0 to 2n - 2 calls, so that no loop
+ * can beat in step with them. */
+static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64_t n)
+{
+    if (tally->skips_left) {
+        tally->skips_left--;
+        return PROF_UNTIMED;
+    }
+    tally->skips_left = prof_random_below(shard, 2 * prof_min((uint64_t)n, INT32_MAX) - 1);
+    return PROF_SAMPLE;
+}
+
+/* How much more the untimed calls can be given before they outlast their parent's own time, in
+ * which they lie. One preempted sample would otherwise count many times over. */
+static uint64_t prof_room_for_guesses(const prof_frame *frame)
+{
+    const prof_frame *parent = frame - 1;
+    const prof_tally *tally = frame->tally;
+    if (parent->tally->is_sampled || parent->tally->nesting || parent->extra.outer_depth ||
+        parent->key & PROF_GHOST)
+        return UINT64_MAX; /* its time is not all in one place */
+    const uint64_t parent_ticks = prof_not_negative(parent->tally->self_ticks + parent->self_ticks);
+    return prof_less(prof_ticks_to_ns(parent_ticks) +
+                         prof_cost_ns(tally->untimed, prof_costs.inside_q8),
+                     prof_not_negative(tally->guessed.self_ns));
+}
+
+/* A timed call stands for the untimed ones since the last. Returns how many it is counted for. */
+static uint64_t prof_extrapolate(const prof_frame *frame, uint64_t total_ns)
+{
+    prof_tally *tally = frame->tally;
+    const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
+    const uint64_t skipped = tally->untimed - tally->stood_for;
+    const uint64_t excess_ns =
+        prof_less(prof_not_negative(skipped * self_ns), prof_room_for_guesses(frame));
+    if (!tally->stood_for) {
+        PROF_STORE(tally->first_sample.total_ns, total_ns);
+        PROF_STORE(tally->first_sample.self_ns, self_ns);
+    }
+    PROF_ADD(tally->guessed.total_ns, prof_less(skipped * total_ns, excess_ns));
+    PROF_ADD(tally->guessed.self_ns, skipped * self_ns - excess_ns);
+    PROF_STORE(tally->stood_for, tally->untimed);
+    return excess_ns ? skipped - excess_ns / self_ns : skipped;
 }
 
 /* src/record/slow_seats.h */
@@ -1589,6 +1736,7 @@ typedef struct prof_story_head {
 /* The story of one call. A reader's copy is whole if `version` is even, and the same after it. */
 typedef struct prof_story {
     uint64_t version;
+    uint64_t identity_number; /* of `who`, which is copied only when it has changed */
     prof_story_head head;
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
     prof_call calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
@@ -1611,12 +1759,22 @@ typedef struct prof_slow_log {
     prof_seat seats[PROF_SEATS];
 } prof_slow_log;
 
+/* A place has no seat. If another has, the path makes do with that for the rest of the second, and
+ * does not compete again at each call. */
+static void prof_podium_close(prof_podium *podium, size_t place)
+{
+    podium->seats[place] = 0;
+    for (size_t other = 0; other < PROF_PODIUM_PLACES; other++)
+        if (podium->seats[other])
+            podium->ticks[place] = UINT64_MAX;
+}
+
 static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
 {
     prof_podium *holder = seat->holder;
     for (size_t place = 0; place < PROF_PODIUM_PLACES; place++)
         if (holder->seats[place] == seat - log->seats + 1)
-            holder->seats[place] = 0;
+            prof_podium_close(holder, place);
     holder->seats_held -= holder->seats_held > 0;
     seat->holder = NULL;
 }
@@ -1670,7 +1828,7 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
 static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals, size_t count,
                                 uint64_t now_ns)
 {
-    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns) / 4 + PROF_SECOND;
+    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
     unsigned slower = 0, slower_since = 0;
     for (size_t i = 0; i < count; i++) {
         const bool beats =
@@ -1750,8 +1908,9 @@ enum {
 
 /* A call that has just ended. */
 typedef struct prof_ended_call {
-    const prof_frame *frame; /* for a span, one at depth 0 that is on no stack */
-    uint64_t ticks, ended_ns;
+    prof_tally *tally;
+    const prof_frame *frame; /* NULL for a span */
+    uint64_t start_ticks, ticks, ended_ns;
     const void *note; /* whole words */
     uint32_t note_len;
 } prof_ended_call;
@@ -1794,32 +1953,34 @@ PROF_INLINE void prof_story_write(prof_story *story, const prof_shard *shard,
                                   const prof_ended_call *call)
 {
     const prof_frame *frame = call->frame;
-    const uint64_t inside = shard->calls - frame->first_call;
+    const uint64_t inside = frame ? shard->calls - frame->first_call : 0;
     const uint64_t version = story->version | 1; /* odd already if a writer died in it */
     PROF_STORE(story->version, version);
-    PROF_STORE(story->head.tally, frame->tally);
-    PROF_STORE(story->head.start_ticks, frame->start_ticks);
+    PROF_STORE(story->head.tally, call->tally);
+    PROF_STORE(story->head.start_ticks, call->start_ticks);
     PROF_STORE(story->head.ticks, call->ticks);
-    PROF_STORE(story->head.self_ticks, frame->self_ticks);
-    PROF_STORE(story->head.off_cpu_ns, frame->extra.off_cpu.total_ns);
+    PROF_STORE(story->head.self_ticks, frame ? frame->self_ticks : 0);
+    PROF_STORE(story->head.off_cpu_ns, frame ? frame->extra.off_cpu.total_ns : 0);
     PROF_STORE(story->head.ended_ns, call->ended_ns);
     PROF_STORE(story->head.calls_inside, inside);
     PROF_STORE(story->head.calls_kept, prof_story_keep_calls(story, shard, inside));
     PROF_STORE(story->head.note_len, call->note_len);
     prof_store_words(story->note, call->note, call->note_len);
-    if (memcmp(&story->head.who, &shard->who, sizeof shard->who) != 0)
+    if (story->identity_number != shard->identity_number) {
         prof_store_words(&story->head.who, &shard->who, sizeof shard->who);
+        story->identity_number = shard->identity_number;
+    }
     PROF_STORE(story->version, version + 1);
 }
 
-PROF_NOINLINE static bool prof_slow_log_prepare(prof_shard *shard, const prof_frame *frame)
+PROF_NOINLINE static bool prof_slow_log_prepare(prof_shard *shard, prof_tally *tally)
 {
     if (!shard->slow_log)
         PROF_STORE(shard->slow_log, PROF_NEW(prof_slow_log, PROF_FOR_SLOW_LOGS));
     prof_podium *podium = shard->slow_log ? PROF_NEW(prof_podium, PROF_FOR_SLOW_LOGS) : NULL;
     if (podium)
-        podium->seat_price = frame->depth > 1 ? 4 : 1;
-    frame->tally->podium = podium;
+        podium->seat_price = tally->path->parent >= PROF_FIRST_PATH ? 4 : 1;
+    tally->podium = podium;
     return podium != NULL;
 }
 
@@ -1834,9 +1995,9 @@ PROF_INLINE size_t prof_lowest_place(const prof_podium *podium)
 /* Keeps the call if it is slow enough. Returns what the next one of its path has to beat. */
 PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_call *call)
 {
-    if (!call->frame->tally->podium && !prof_slow_log_prepare(shard, call->frame))
+    if (!call->tally->podium && !prof_slow_log_prepare(shard, call->tally))
         return UINT64_MAX;
-    prof_podium *podium = call->frame->tally->podium;
+    prof_podium *podium = call->tally->podium;
     const size_t place = prof_lowest_place(podium);
     if (call->ticks <= podium->ticks[place])
         return podium->ticks[place];
@@ -1851,6 +2012,8 @@ PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_cal
         seat->ticks = call->ticks;
         seat->ended_ns = call->ended_ns;
         prof_story_write(seat->story, shard, call);
+    } else {
+        prof_podium_close(podium, place);
     }
     return podium->ticks[prof_lowest_place(podium)];
 }
@@ -1866,10 +2029,15 @@ static void prof_podium_clear(prof_podium *podium)
 /* Starts a new second for the tally's podium if the last one is over. */
 PROF_INLINE void prof_slow_log_renew(prof_tally *tally, uint64_t now)
 {
-    if (PROF_UNLIKELY(tally->alert_until - now - 1 >= prof_clock.hz)) {
-        tally->alert_until = now + prof_clock.hz;
+    if (PROF_UNLIKELY(tally->second_ends - now - 1 >= prof_clock.hz)) {
+        tally->second_ends = now + prof_clock.hz;
         prof_podium_clear(tally->podium);
     }
+}
+
+PROF_INLINE bool prof_interests_slow_log(const prof_tally *tally, uint64_t ticks, uint64_t now)
+{
+    return ticks > tally->to_beat_ticks || now >= tally->second_ends;
 }
 
 PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
@@ -1879,7 +2047,7 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    if (shard->calls - frame->first_call > PROF_RECENT_CALLS)
+    if (!(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS)
         frame->tally->is_loop = true;
     return frame->tally->is_loop || prof_has_never_ended(frame->tally);
 }
@@ -1909,6 +2077,16 @@ PROF_NOINLINE static void prof_slow_log_withdraw_inside(prof_slow_log *log, cons
     }
 }
 
+/* A note belongs to the frame that it was made in and to those around it; but of the many notes in
+ * a loop, the last tells nothing of the whole. */
+PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *frame)
+{
+    if (shard->note.depth < frame->depth || shard->note.frame_start_ticks < frame->start_ticks)
+        return false;
+    return shard->note.depth == frame->depth || !frame->tally->is_loop ||
+           shard->note.previous_start_ticks < frame->start_ticks;
+}
+
 /* Looks at a section's call before it is counted. Returns what the next has to beat for a look. */
 PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *frame,
                                           uint64_t ticks)
@@ -1920,19 +2098,21 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
 
     prof_slow_log_renew(frame->tally, shard->last_ticks);
     if (!prof_is_outermost(shard, frame))
-        return UINT64_MAX;
+        return prof_max(frame->tally->max_ticks, ticks);
     if (first && frame->depth > 1 && prof_ticks_to_ns(ticks) < PROF_MILLISECOND)
         return 0; /* spares the memory of stories that would mostly be withdrawn */
 
-    const bool noted =
-        shard->note.depth >= frame->depth && shard->note.frame_start_ticks >= frame->start_ticks;
-    const prof_ended_call call = {frame, ticks,
+    const bool noted = prof_note_is_of(shard, frame);
+    const prof_ended_call call = {frame->tally,
+                                  frame,
+                                  frame->start_ticks,
+                                  ticks,
                                   prof_anchor_ns_at(&shard->anchor, shard->last_ticks),
-                                  shard->note.text, noted ? shard->note.len : 0};
+                                  shard->note.text,
+                                  noted ? shard->note.len : 0};
     return prof_slow_log_offer(shard, &call);
 }
 
-/* The note belongs to the innermost frame and to those around it. */
 PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, size_t len)
 {
     const prof_frame *top = shard->top;
@@ -1944,11 +2124,13 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
         shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
         top[-1].tally->is_loop = true;
 
+    if (shard->note.frame_start_ticks != start)
+        shard->note.previous_start_ticks = shard->note.frame_start_ticks;
     shard->note.tally = top->tally;
     shard->note.frame_start_ticks = start;
     shard->note.depth = top->depth;
     shard->note.len = (uint32_t)len;
-    memcpy(shard->note.text, text, len);
+    prof_copy(shard->note.text, text, len);
 }
 
 /* src/record/timeline.h */
@@ -1971,7 +2153,7 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
                                  uint64_t probe_ticks)
 {
-    PROF_STORE(frame->self_ticks, frame->self_ticks - probe_ticks - shard->last_ticks + now);
+    PROF_ADD(frame->self_ticks, now - (shard->last_ticks + probe_ticks));
     shard->last_ticks = now;
 }
 
@@ -1989,6 +2171,7 @@ static void prof_timeline_shift(prof_shard *shard, uint64_t ticks)
     for (size_t i = 0; i < PROF_RECENT_CALLS; i++)
         shard->recent[i].start_ticks += ticks;
     shard->note.frame_start_ticks += ticks;
+    shard->note.previous_start_ticks += ticks;
     shard->last_ticks += ticks;
     shard->cpu_read_ticks += ticks;
 }
@@ -2094,17 +2277,24 @@ static void prof_timeline_own_up(prof_shard *shard)
  * the outer one, so recursion of any shape needs no more tallies than its first round. */
 
 /* The frame becomes visible to readers with the last store. */
+PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
+                                   prof_tally *tally, prof_caller caller)
+{
+    PROF_POKE(frame->tally, tally);
+    PROF_POKE(frame->children_key, prof_children_key(tally));
+    PROF_POKE(frame->caller.address, caller.address);
+    PROF_POKE(frame->caller.stack, caller.stack);
+    PROF_POKE(frame->self_ticks, 0);
+    PROF_STORE(frame->key, key);
+    PROF_STORE(shard->top, frame);
+}
+
 PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
                                   prof_tally *tally, uint64_t now, prof_caller caller)
 {
-    frame->tally = tally;
-    frame->children_key = prof_children_key(tally);
-    frame->first_call = shard->calls;
-    frame->caller = caller;
-    PROF_STORE(frame->self_ticks, 0);
-    PROF_STORE(frame->key, key);
+    PROF_POKE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
-    PROF_STORE(shard->top, frame);
+    prof_push_untimed(shard, frame, key, tally, caller);
     return frame;
 }
 
@@ -2112,10 +2302,10 @@ PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, 
                                     uint64_t off_cpu_ns)
 {
     prof_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    call->tally = frame->tally;
-    call->start_ticks = frame->start_ticks;
-    call->ticks = ticks;
-    call->depth_and_wait = off_cpu_ns << 16 | frame->depth;
+    PROF_POKE(call->tally, frame->tally);
+    PROF_POKE(call->start_ticks, frame->start_ticks);
+    PROF_POKE(call->ticks, ticks);
+    PROF_POKE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -2156,20 +2346,6 @@ static void prof_abandon_above(prof_shard *shard, uint32_t depth)
     }
 }
 
-/* A timed sample stands for the untimed calls since the last. Returns how many those are. */
-static uint64_t prof_extrapolate(prof_tally *tally, uint64_t total_ns, uint64_t self_ns)
-{
-    const uint64_t skipped = tally->untimed - tally->stood_for;
-    if (!tally->stood_for) {
-        PROF_STORE(tally->first_sample.total_ns, total_ns);
-        PROF_STORE(tally->first_sample.self_ns, self_ns);
-    }
-    PROF_ADD(tally->guessed.total_ns, skipped * total_ns);
-    PROF_ADD(tally->guessed.self_ns, skipped * self_ns);
-    PROF_STORE(tally->stood_for, tally->untimed);
-    return skipped;
-}
-
 /* Calls with the same section inside are counted apart, so that the section's total can leave the
  * inner time out and still be a sum of counters that only grow. */
 PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_frame *frame)
@@ -2203,15 +2379,12 @@ PROF_INLINE void prof_close(prof_shard *shard)
     const uint64_t ticks = shard->last_ticks - frame->start_ticks;
     const uint64_t ns = prof_ticks_to_ns(ticks);
     const uint64_t outermost_ns = prof_less(ns, frame->extra.nested_ns);
-    if (!frame->extra.outer_depth) {
-        const uint64_t to_beat = prof_slow_log_review(shard, frame, ticks);
-        own->alert_ticks =
-            prof_min(to_beat, tally == own ? prof_max(own->max_ticks, ticks) : own->max_ticks);
+    if (!frame->extra.outer_depth && prof_interests_slow_log(own, ticks, shard->last_ticks)) {
+        own->to_beat_ticks = prof_slow_log_review(shard, frame, ticks);
+        own->routine_until = 0; /* the bar may have come down */
     }
     const uint64_t weight =
-        frame->key & PROF_SAMPLE
-            ? 1 + prof_extrapolate(own, outermost_ns, prof_signed_ticks_to_ns(frame->self_ticks))
-            : 1;
+        frame->key & PROF_SAMPLE ? 1 + prof_extrapolate(frame, outermost_ns) : 1;
     if (frame->extra.off_cpu.total_ns) {
         /* An inner call's wait is in the outer call's too. */
         if (!frame->extra.outer_depth)
@@ -2393,7 +2566,12 @@ static void prof_stack_reset(prof_shard *shard)
  * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
  * probe, a flip, a clock other than the counter, and a signal handler that interrupted a probe. */
 
-enum { PROF_GATE_ON = 1, PROF_GATE_UNORDERED = 2, PROF_GATE_FLIP_SHIFT = 2 };
+enum {
+    PROF_GATE_ON = 1,
+    PROF_GATE_UNORDERED = 2,
+    PROF_GATE_NO_COUNTER = 4,
+    PROF_GATE_FLIP_SHIFT = 3
+};
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
 static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
@@ -2410,7 +2588,7 @@ static uint32_t prof_pid;
 static uint32_t prof_gate_after(uint32_t flips)
 {
     return flips << PROF_GATE_FLIP_SHIFT | (prof_clock.ordered ? 0 : PROF_GATE_UNORDERED) |
-           PROF_GATE_ON;
+           (prof_clock.uses_counter ? 0 : PROF_GATE_NO_COUNTER) | PROF_GATE_ON;
 }
 
 PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
@@ -2439,6 +2617,8 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
     const uint32_t *entry = prof_thread.entry;
     if (PROF_UNLIKELY(PROF_PEEK(*entry) != gate))
         return NULL;
+    if (!entry)
+        __builtin_unreachable(); /* spares the caller a second test */
     prof_mark_busy(prof_shard_at(entry));
     return prof_shard_at(entry);
 }
@@ -2457,7 +2637,7 @@ PROF_INLINE void prof_leave(prof_shard *shard)
 /* Mends what a probe that was cut short can leave half done. */
 static void prof_shard_repair(prof_shard *shard)
 {
-    for (size_t i = 0; i < prof_slot_count(shard); i++) {
+    for (size_t i = 0; i < PROF_SLOTS_FOR(prof_home_count(shard)); i++) {
         for (prof_tally *tally = shard->slots[i].tally; tally; tally = tally->nesting) {
             prof_tally_repair(tally);
             prof_podium_clear(tally->podium);
@@ -2496,7 +2676,7 @@ static prof_shard *prof_shard_make(void)
         return NULL;
     shard->entry = PROF_BUSY;
     shard->slots = shard->first_slots;
-    shard->slot_shift = 64 - PROF_FIRST_SLOT_BITS;
+    shard->home_mask = prof_home_mask_for(PROF_FIRST_HOMES);
     shard->top = shard->first_frames;
     shard->last_frame = &shard->first_frames[PROF_FIRST_FRAMES - 1];
     prof_frames_number(shard->first_frames, 0, PROF_FIRST_FRAMES);
@@ -2528,6 +2708,7 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
         __attribute__((aligned(sizeof(prof_word)))) = {prof_pid, prof_thread_id(), ""};
     memcpy(who.name, name, strnlen(name, sizeof who.name - 1));
     prof_store_words(&shard->who, &who, sizeof who);
+    shard->identity_number++;
 }
 
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */
@@ -2726,6 +2907,7 @@ static void prof_costs_measure(void)
 static void prof_load_once(void)
 {
     prof_pid = (uint32_t)getpid();
+    prof_top_bit_load();
     prof_settings_load();
     prof_clock_load(prof_settings.clock, prof_counter_verdict());
     prof_costs_measure();
@@ -2863,8 +3045,9 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section se
         prof_start_at(shard, now, section, site, PROF_CALLER);
         return;
     }
-    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
+    __builtin_prefetch(tally);
     prof_charge_gap(shard, parent, now, prof_own_start_cost(shard));
+    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
     prof_leave_at(shard, gate);
 }
 
@@ -2875,9 +3058,9 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, uint
     const uint64_t ticks = now - frame->start_ticks;
     if (!prof_time_is_routine(shard, now) || !prof_tally_try_add(tally, ticks, now))
         return false;
+    prof_remember_call(shard, frame, ticks, 0);
     PROF_ADD(tally->self_ticks, frame->self_ticks - shard->last_ticks + now);
     shard->last_ticks = now;
-    prof_remember_call(shard, frame, ticks, 0);
     return true;
 }
 
@@ -2980,8 +3163,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
     prof_leave_at(shard, gate);
 }
 
-/* Decides whether a sampled call is timed, and opens it, in any case. Gaps are drawn evenly from 0
- * to 2n - 2 calls, so that no loop can beat in step with them. Recursive calls are all timed. */
+/* Opens a sampled call in any case, and leaves the shard. Recursive calls are all timed. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -2998,20 +3180,14 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
         parent = frame - 1;
         tally = frame->tally;
     }
-    if (!tally->is_sampled) {
-        tally->is_sampled = true;
-        tally->next_sampled = parent->tally->sampled_children;
-        PROF_STORE(parent->tally->sampled_children, tally);
-    }
+    if (!tally->is_sampled)
+        prof_sampling_begin(tally, parent->tally);
 
-    const bool skipped = tally->skips_left > 0;
-    const uint64_t flag = skipped ? PROF_UNTIMED : PROF_SAMPLE;
-    const uint64_t gaps = 2 * prof_min((uint64_t)n, INT32_MAX) - 1;
-    tally->skips_left = skipped ? tally->skips_left - 1 : (int64_t)prof_random_below(shard, gaps);
+    const uint64_t flag = prof_sampling_decide(shard, tally, n);
     if (frame) {
         prof_frame_flag(frame, flag);
-    } else if (skipped) {
-        prof_push(shard, parent + 1, section | flag, tally, 0, caller);
+    } else if (flag == PROF_UNTIMED) {
+        prof_push_untimed(shard, parent + 1, section | flag, tally, caller);
     } else {
         if (prof_timeline_advance(shard, prof_ticks()))
             prof_timeline_own_up(shard);
@@ -3043,12 +3219,12 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
     }
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(tally->skips_left <= 0)) {
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
         prof_sample_any(shard, section, site, n, PROF_CALLER);
         return;
     }
     tally->skips_left--;
-    prof_push(shard, parent + 1, section | PROF_UNTIMED, tally, 0, PROF_CALLER);
+    prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
     prof_leave_at(shard, gate);
 }
 
@@ -3056,7 +3232,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
 /* Spans and recorded durations. They have tallies like sections, but no place on the stack. */
 
 /* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
-static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
+static prof_tally *prof_enter_for_tally(uint64_t key, prof_section section)
 {
     if (!prof_is_on())
         return NULL;
@@ -3078,14 +3254,29 @@ PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate)
     return PROF_LIKELY(gate) ? prof_try_enter(gate) : NULL;
 }
 
+PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
+{
+    span->start_ticks = now;
+    span->section = section;
+    span->running = running;
+}
+
+PROF_NOINLINE static void prof_span_begin_slowly(prof_span *span, prof_section section)
+{
+    const bool on = prof_is_on();
+    prof_span_set(span, on ? prof_ticks() : 0, section, on);
+}
+
 PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
 {
     if (PROF_UNLIKELY(!span))
         return;
-    const bool on = prof_is_on();
-    span->start_ticks = on ? prof_ticks() : 0;
-    span->section = section;
-    span->running = on;
+    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    if (PROF_UNLIKELY((gate & (PROF_GATE_ON | PROF_GATE_NO_COUNTER)) != PROF_GATE_ON)) {
+        prof_span_begin_slowly(span, section);
+        return;
+    }
+    prof_span_set(span, prof_ticks_under(gate), section, true);
 }
 
 /* Takes a jump of the counter since the thread's last look out of a span's duration. */
@@ -3099,20 +3290,22 @@ static uint64_t prof_span_check_counter(prof_shard *shard, prof_section section,
     return slip > 0 && (uint64_t)slip < ticks ? ticks - (uint64_t)slip : ticks;
 }
 
-PROF_NOINLINE static void prof_span_end_slowly(prof_span span, uint64_t now, const char *text,
-                                               size_t len)
+/* `now` is 0 if the clock has yet to be read. */
+PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t now,
+                                               const char *text, size_t len)
 {
-    prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span.section);
+    now = now ? now : prof_ticks();
+    prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
     prof_shard *shard = prof_own_shard();
-    if (now < span.start_ticks) {
+    if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
         prof_leave(shard);
         return;
     }
-    uint64_t ticks = now - span.start_ticks;
+    uint64_t ticks = now - span->start_ticks;
     if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
         ticks = prof_span_check_counter(shard, tally->path->section, ticks);
 
@@ -3120,18 +3313,13 @@ PROF_NOINLINE static void prof_span_end_slowly(prof_span span, uint64_t now, con
     const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
     if (note_len) {
         note[(note_len - 1) / sizeof note[0]] = 0;
-        memcpy(note, text, note_len);
+        prof_copy(note, text, note_len);
     }
-    prof_frame frame;
-    memset(&frame, 0, sizeof frame);
-    frame.tally = tally;
-    frame.start_ticks = now - ticks;
-    frame.first_call = shard->calls;
-    const prof_ended_call call = {&frame, ticks, prof_anchor_ns_at(&shard->span_anchor, now), note,
-                                  note_len};
+    const prof_ended_call call = {
+        tally, NULL,    now - ticks, ticks, prof_anchor_ns_at(&shard->span_anchor, now),
+        note,  note_len};
     prof_slow_log_renew(tally, now);
-    tally->alert_ticks =
-        prof_min(prof_slow_log_offer(shard, &call), prof_max(tally->max_ticks, ticks));
+    tally->to_beat_ticks = prof_slow_log_offer(shard, &call);
     prof_tally_add(tally, ticks);
     prof_leave(shard);
 }
@@ -3140,18 +3328,19 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
 {
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
         return;
-    const uint64_t now = prof_ticks();
+    uint64_t now = 0;
     const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
+        now = prof_ticks_under(gate);
         prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
         const bool done = tally && prof_tally_try_add(tally, now - span->start_ticks, now);
         prof_leave_at(shard, gate);
         if (PROF_LIKELY(done))
             return;
     }
-    prof_span_end_slowly(*span, now, text, len);
+    prof_span_end_slowly(span, now, text, len);
 }
 
 PROF_ENTRY_POINT void prof_span_end(prof_span *span)
@@ -3493,46 +3682,47 @@ static prof_figure prof_number(uint64_t number)
     return prof_decimal(number, 0, "");
 }
 
+/* part * scale / whole, rounded; 0 of nothing. */
+static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
+{
+    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
+}
+
 typedef struct prof_scale_step {
-    uint64_t size;
+    uint64_t size, below; /* it is used for fewer than `below` of itself */
     const char *suffix;
 } prof_scale_step;
 
-/* Three significant digits, in the first step that can hold the value in so few. */
-static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *steps, size_t count)
+/* Three significant digits, in the first step that suits. The last must suit all that is left. */
+static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *step)
 {
-    for (;; steps++, count--) {
-        const uint64_t size = steps->size;
-        uint64_t power = 100;
-        for (size_t decimals = 2; power; decimals--, power /= 10) {
-            const uint64_t scaled = value / size * power + (value % size * power + size / 2) / size;
-            if (size == 1 && value < 1000)
-                return prof_decimal(value, 0, steps->suffix);
-            if ((value / size < 1000 && scaled < 1000) || (count == 1 && !decimals))
-                return prof_decimal(scaled, decimals, steps->suffix);
-        }
-    }
+    while (value / step->size + (value % step->size * 2 >= step->size) >= step->below)
+        step++;
+    for (uint64_t power = 100, decimals = 2; step->size > 1 && decimals; power /= 10, decimals--)
+        if (prof_ratio(value, step->size, power) < 1000)
+            return prof_decimal(prof_ratio(value, step->size, power), decimals, step->suffix);
+    return prof_decimal(prof_ratio(value, step->size, 1), 0, step->suffix);
 }
 
 static prof_figure prof_duration(uint64_t ns)
 {
-    static const prof_scale_step steps[] = {{1, "ns"},
-                                            {PROF_MICROSECOND, "us"},
-                                            {PROF_MILLISECOND, "ms"},
-                                            {PROF_SECOND, "s"},
-                                            {PROF_MINUTE, "min"},
-                                            {PROF_HOUR, "h"},
-                                            {24 * PROF_HOUR, "d"}};
-    return ns ? prof_three_digits(ns, steps, PROF_COUNT_OF(steps)) : prof_figure_of("0");
+    static const prof_scale_step steps[] = {{1, 1000, "ns"},
+                                            {PROF_MICROSECOND, 1000, "us"},
+                                            {PROF_MILLISECOND, 1000, "ms"},
+                                            {PROF_SECOND, 120, "s"},
+                                            {PROF_MINUTE, 120, "min"},
+                                            {PROF_HOUR, 48, "h"},
+                                            {24 * PROF_HOUR, UINT64_MAX, "d"}};
+    return ns ? prof_three_digits(ns, steps) : prof_figure_of("0");
 }
 
 static prof_figure prof_magnitude(uint64_t hundredths)
 {
-    static const prof_scale_step steps[] = {{100, ""},
-                                            {UINT64_C(100000), "k"},
-                                            {UINT64_C(100000000), "M"},
-                                            {UINT64_C(100000000000), "G"}};
-    return prof_three_digits(hundredths, steps, PROF_COUNT_OF(steps));
+    static const prof_scale_step steps[] = {{100, 1000, ""},
+                                            {UINT64_C(100000), 1000, "k"},
+                                            {UINT64_C(100000000), 1000, "M"},
+                                            {UINT64_C(100000000000), UINT64_MAX, "G"}};
+    return prof_three_digits(hundredths, steps);
 }
 
 static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
@@ -3551,12 +3741,6 @@ static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
     default:
         return prof_duration(ns);
     }
-}
-
-/* part * scale / whole, rounded; 0 of nothing. */
-static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
-{
-    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
 }
 
 static prof_figure prof_percent(uint64_t part, uint64_t whole)
@@ -4222,11 +4406,6 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
     }
     if (calls->sums.measured)
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
-}
-
-static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
-{
-    return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
 }
 
 /* x * numerator / denominator, for estimates. */
@@ -6013,14 +6192,18 @@ static const char *const prof_dashboard_lines[] = {
 ".box {",
 "  height: 24px; border: solid var(--card); border-width: 0 1px 2px 0; border-radius: 4px;",
 "  color: #20150c; font-size: 12px; line-height: 22px; text-indent: 7px; cursor: pointer;",
+"  container-type: inline-size;",
 "}",
+"@container (width < 32px) { .box * { display: none; } }",
 ".box small { color: inherit; opacity: .75; }",
 ".box:hover { filter: brightness(1.08); }",
 ".box.chosen { font-weight: 600; box-shadow: inset 0 0 0 1.5px var(--text); }",
 ".box.muted { background: var(--line); color: var(--text); }",
 "",
 "#waterfall > p { padding: 0 16px 8px; overflow-wrap: anywhere; }",
-"#waterfall .scroll { max-height: 310px; }",
+"#slow { max-height: 319px; }",
+"#slow td:nth-child(4) { width: 15%; min-width: 90px; }",
+"#waterfall .scroll { max-height: 250px; }",
 "#waterfall td { height: 25px; border: 0; }",
 "#note { font-family: ui-monospace, monospace; font-size: 12px; color: var(--accent); }",
 "#waterfall td:nth-child(2) { width: 50%; }",
@@ -6528,13 +6711,22 @@ static const char *const prof_dashboard_lines[] = {
 "    rows: profile.slow.filter(call => matches(...call.path, call.note, culpritOf(call)\?.name)),",
 "    empty: `No slow call ${profile.slow.length \? 'matches the filter' : 'in this window'}.`,",
 "    isChosen: call => !!shown && callKey(call) == callKey(shown),",
-"    choose: call => { chosenCall = call; draw(); },",
+"    choose: chooseCall,",
 "  };",
 "  /** @type {SlowCall | undefined} */",
 "  const shown = chosenCall \?\? sortedRows(table, view.slow)[0];",
 "  drawTable('slow', table);",
 "  patch(byId('waterfall'),",
 "    ...shown \? waterfall(shown) : [el('h2', {}, 'Waterfall'), empty('No call to explain.')]);",
+"}",
+"",
+"/** @param {SlowCall} call */",
+"function chooseCall(call) {",
+"  chosenCall = call;",
+"  draw();",
+"  const culprit = /** @type {\?HTMLElement} */ (document.querySelector('.culprit'));",
+"  const list = byId('waterfall').lastElementChild;",
+"  list\?.scrollTo(0, (culprit\?.offsetTop \?\? 0) - list.clientHeight / 2);",
 "}",
 "",
 "/** @param {SlowCall} call */",
@@ -7394,6 +7586,8 @@ static void prof_page_threads(prof_job *job)
     prof_put_cut(job, list.cut);
     if (any_earlier)
         prof_put(&job->out, "earlier: threads that had ended, whose figures this row includes\n");
+    prof_print(&job->out, "memory: %lu KB in use, of %lu MB reserved\n",
+               job->snapshot.arena_used >> 10, prof_arena.size >> 20);
 }
 
 /* src/pages/json.h */
@@ -7607,7 +7801,8 @@ static void prof_page_json(prof_job *job)
     for (size_t i = 0; i < PROF_COUNT_OF(prof_fault_totals); i++)
         prof_print(out, "%s\"%s\":%lu", prof_json_comma(i), prof_fault_totals[i],
                    prof_fault_total(snapshot, prof_fault_totals[i]));
-    prof_put_char(out, '}');
+    prof_print(out, "},\"memory\":{\"used_bytes\":%lu,\"reserved_bytes\":%lu}",
+               snapshot->arena_used, prof_arena.size);
     prof_json_list(job, "warnings", prof_warn_of_all);
     prof_json_list(job, "sections", prof_json_sections);
     prof_json_list(job, "paths", prof_json_paths);
@@ -8379,7 +8574,7 @@ static bool prof_head_is_whole(prof_text bytes, size_t from)
 /* Lets a client that speaks something else, such as TLS, be told so at once. */
 static bool prof_could_be_http(char first)
 {
-    return (prof_lower(first) >= 'a' && prof_lower(first) <= 'z') || first == '\r' || first == '\n';
+    return (prof_lower(first) >= 'a' && prof_lower(first) <= 'z') || first == '\r';
 }
 
 static prof_refusal prof_parse_target(prof_http_request *request, prof_text target)
@@ -8423,7 +8618,7 @@ static prof_refusal prof_parse_headers(prof_http_request *request, prof_text res
 static prof_refusal prof_parse_http(prof_http_request *request, prof_text head)
 {
     memset(request, 0, sizeof *request);
-    head = prof_text_strip(head, "\r\n");
+    prof_text_skip(&head, "\r\n"); /* HTTP allows for one stray empty line */
     prof_text line = prof_text_strip(prof_text_cut(&head, '\n'), "\r");
     request->method = prof_text_cut(&line, ' ');
     const prof_text target = prof_text_cut(&line, ' ');
@@ -8636,8 +8831,8 @@ static void prof_understand(prof_exchange *exchange, const prof_policy *policy, 
         return;
     }
 
-    if (prof_text_skip(&request.path, "/squid-internal-mgr") || request.from_cache_manager)
-        prof_text_skip(&request.path, "/");
+    /* With its slash gone, Squid's empty name is the menu and not the dashboard. */
+    prof_text_skip(&request.path, request.from_cache_manager ? "/" : "/squid-internal-mgr/");
     const prof_target target = prof_target_of(request.path);
     const int flip = prof_text_choice(target.page, "disable|enable");
     exchange->allowed_methods = flip >= 0 ? "POST" : "GET, HEAD";
@@ -8671,8 +8866,7 @@ static void prof_answer_page(prof_exchange *exchange)
         prof_answer_out_of_memory(exchange);
 }
 
-/* Writes the status line and headers into `head`, which has ample room, and returns their length.
- */
+/* Writes the status line and headers into `head`, which has ample room. Returns their length. */
 static size_t prof_answer_head(prof_exchange *exchange, char *head, size_t size)
 {
     prof_writer out = prof_writer_on(head, size, NULL, NULL);
@@ -8783,6 +8977,7 @@ static long prof_socket_listen(prof_address *address)
 enum { PROF_CLIENTS = 512, PROF_WATCHERS = 256 };
 
 #define PROF_REQUEST_TIME_NS (10 * PROF_SECOND)
+#define PROF_QUEUE_TIME_NS (30 * PROF_SECOND)
 #define PROF_SENDING_TIME_NS (30 * PROF_SECOND)
 #define PROF_LINGER_NS (2 * PROF_SECOND)
 #define PROF_HELD_BYTES ((size_t)64 << 20)
@@ -8800,7 +8995,7 @@ typedef struct prof_client {
     prof_client_state state;
     long fd;
     uint64_t since_ns, deadline_ns;
-    bool has_stopped_sending;
+    bool may_have_left;
     size_t len, sent; /* of `head`; `sent` runs on through the body */
     prof_exchange exchange;
     char head[PROF_HEAD_BYTES]; /* of the request, and then of the answer */
@@ -8818,6 +9013,11 @@ static void prof_client_enter(prof_client *client, prof_client_state state, uint
     client->state = state;
     client->since_ns = prof_steady_ns();
     client->deadline_ns = client->since_ns + for_ns;
+}
+
+static bool prof_awaits_page(const prof_client *client)
+{
+    return client->state == PROF_QUEUED || client->state == PROF_WATCHING;
 }
 
 static void prof_client_drop(prof_client *client)
@@ -8866,7 +9066,7 @@ static void prof_client_refuse(prof_client *client, const char *status, const ch
 /* Frees the client's place now, with a last word if it is still waiting for one. */
 static void prof_client_evict(prof_client *client, const char *reason)
 {
-    if (client->state != PROF_SENDING && client->state != PROF_LINGERING) {
+    if (client->state == PROF_READING || prof_awaits_page(client)) {
         prof_socket_receive(client->fd, client->head, sizeof client->head);
         prof_client_refuse(client, PROF_UNAVAILABLE, reason);
     }
@@ -8884,7 +9084,7 @@ static void prof_client_take_in(prof_client *client, const prof_policy *policy, 
     } else if (whole) {
         prof_understand(&client->exchange, policy, head);
         if (client->exchange.page)
-            prof_client_enter(client, PROF_QUEUED, PROF_SENDING_TIME_NS);
+            prof_client_enter(client, PROF_QUEUED, PROF_QUEUE_TIME_NS);
         else
             prof_client_answer(client);
     } else if (head.len == sizeof client->head) {
@@ -8895,8 +9095,7 @@ static void prof_client_take_in(prof_client *client, const prof_policy *policy, 
     }
 }
 
-/* After the request, bytes are thrown away. Their end may only be a half-close, so it is no reason
- * to drop a client that still has an answer coming. */
+/* Reads the request or, after the answer, throws bytes away. */
 static void prof_client_receive(prof_client *client, const prof_policy *policy)
 {
     const size_t kept = client->state == PROF_READING ? client->len : 0;
@@ -8906,8 +9105,6 @@ static void prof_client_receive(prof_client *client, const prof_policy *policy)
         prof_client_take_in(client, policy, (size_t)received);
     else if (received == 0 && kept)
         prof_client_refuse(client, "400 Bad Request", "the request ends before its empty line");
-    else if (received == 0 && (client->state == PROF_QUEUED || client->state == PROF_WATCHING))
-        client->has_stopped_sending = true;
     else if (received == 0 || (received < 0 && errno != EAGAIN))
         prof_client_drop(client);
 }
@@ -8916,17 +9113,21 @@ static short prof_client_events(const prof_client *client)
 {
     if (client->state == PROF_SENDING)
         return POLLOUT;
-    return client->has_stopped_sending && client->state != PROF_LINGERING ? 0 : POLLIN;
+    return prof_awaits_page(client) && client->may_have_left ? 0 : POLLIN;
 }
 
+/* A client that awaits its page is not read, so it cannot keep the thread busy. If it stirs it has
+ * most likely left; but that looks the same as a half-close, so it still gets its answer. */
 static void prof_client_serve(prof_client *client, const prof_policy *policy, int events)
 {
     if (client->state == PROF_SENDING)
         prof_client_send(client);
-    else if (events & (POLLERR | POLLHUP) && client->state != PROF_READING)
+    else if (!prof_awaits_page(client))
+        prof_client_receive(client, policy);
+    else if (events & (POLLERR | POLLHUP))
         prof_client_drop(client);
     else
-        prof_client_receive(client, policy);
+        client->may_have_left = true;
 }
 
 static void prof_client_time_out(prof_client *client)
@@ -8934,7 +9135,7 @@ static void prof_client_time_out(prof_client *client)
     if (client->state == PROF_READING)
         prof_client_refuse(client, "408 Request Timeout", "the request took over 10 s to arrive");
     else if (client->state == PROF_WATCHING)
-        prof_client_enter(client, PROF_QUEUED, PROF_SENDING_TIME_NS);
+        prof_client_enter(client, PROF_QUEUED, PROF_QUEUE_TIME_NS);
     else if (client->state == PROF_QUEUED)
         prof_client_refuse(client, PROF_UNAVAILABLE, "the endpoint has been busy for 30 s");
     else
@@ -8948,7 +9149,7 @@ static prof_client *prof_find_client(prof_clients *clients, prof_client_test pas
 {
     prof_client *found = NULL;
     for (prof_client *client = clients->all; client < clients->all + clients->used; client++)
-        if (passes(client) && (!found || (client->since_ns > found->since_ns) == newest))
+        if (passes(client) && (!found || (client->since_ns >= found->since_ns) == newest))
             found = client;
     return found;
 }
@@ -8963,6 +9164,11 @@ static bool prof_is_queued_for_now(const prof_client *client)
     return prof_is_queued(client) && !client->exchange.request.watch_ns;
 }
 
+static bool prof_is_not_queued(const prof_client *client)
+{
+    return client->state != PROF_GONE && !prof_is_queued(client);
+}
+
 static bool prof_is_slow_to_read(const prof_client *client)
 {
     return client->state == PROF_SENDING;
@@ -8970,7 +9176,7 @@ static bool prof_is_slow_to_read(const prof_client *client)
 
 static bool prof_may_have_vanished(const prof_client *client)
 {
-    return client->state == PROF_WATCHING && client->has_stopped_sending;
+    return client->state == PROF_WATCHING && client->may_have_left;
 }
 
 static bool prof_is_expendable(const prof_client *client)
@@ -9005,7 +9211,7 @@ static void prof_clients_add(prof_clients *clients, long fd)
         client = prof_free_place(clients);
     client->fd = fd;
     client->len = 0;
-    client->has_stopped_sending = false;
+    client->may_have_left = false;
     prof_client_enter(client, PROF_READING, PROF_REQUEST_TIME_NS);
     if (client == no_place) {
         prof_client_evict(client, too_many);
@@ -9411,6 +9617,7 @@ static void prof_signal_dumps_release(void)
 /* The endpoint's one thread: it polls the clients, and ticks the history. */
 
 #include <semaphore.h>
+#include <sys/prctl.h>
 
 /* It shares no descriptor with the host that could wake it, so it looks for the order to stop. */
 #define PROF_LONGEST_SLEEP_NS (100 * PROF_MILLISECOND)
@@ -9433,23 +9640,20 @@ typedef struct prof_endpoint {
 
 static prof_endpoint *prof_running_endpoint;
 
+#define PROF_NO_DESCRIPTORS "the process has reached its limit on descriptors"
+
+/* accept can lack a descriptor even when no one waits, so a failure counts only if it comes first.
+ * The listener then stays readable: unless room is made, it is left alone a while. */
 static void prof_endpoint_accept(prof_endpoint *endpoint)
 {
-    for (int count = 0; count < 64; count++) {
-        const long fd = prof_socket_accept(endpoint->listener);
-        if (fd >= 0) {
-            prof_clients_add(&endpoint->clients, fd);
-        } else if (errno != EMFILE || count > 0) {
-            /* Whatever is lacking, the listener stays readable; so it is left alone a while. */
-            if (errno != EAGAIN && errno != EMFILE && errno != ECONNABORTED)
-                endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
-            return;
-        } else if (!prof_evict_oldest(&endpoint->clients, prof_is_expendable,
-                                      "the process has reached its limit on descriptors")) {
-            endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
-            return;
-        }
-    }
+    int accepted = 0;
+    for (long fd; accepted < 64 && (fd = prof_socket_accept(endpoint->listener)) >= 0; accepted++)
+        prof_clients_add(&endpoint->clients, fd);
+    if (accepted || errno == EAGAIN || errno == ECONNABORTED)
+        return;
+    if (errno != EMFILE ||
+        !prof_evict_oldest(&endpoint->clients, prof_is_not_queued, PROF_NO_DESCRIPTORS))
+        endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
 /* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
@@ -9492,8 +9696,7 @@ static size_t prof_endpoint_wait(prof_endpoint *endpoint)
         return count;
     /* poll refuses more sockets than RLIMIT_NOFILE, which the host may have lowered. */
     if (errno == EINVAL && count > 1)
-        prof_client_evict(endpoint->polled_clients[count - 1],
-                          "the process has reached its limit on descriptors");
+        prof_client_evict(endpoint->polled_clients[count - 1], PROF_NO_DESCRIPTORS);
     else
         poll(NULL, 0, timeout_ms);
     return 0;
@@ -9544,6 +9747,7 @@ static void prof_endpoint_close(prof_endpoint *endpoint)
 static void *prof_endpoint_run(void *argument)
 {
     prof_endpoint *endpoint = (prof_endpoint *)argument;
+    prctl(PR_SET_NAME, "prof");
     const int error = endpoint->start_error = prof_endpoint_open(endpoint);
     sem_post(&endpoint->started);
     if (error)

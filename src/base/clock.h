@@ -13,7 +13,7 @@ typedef struct prof_anchor {
 /* Fixed at load. */
 static struct prof_clock_in_use {
     uint64_t ns_per_tick_q32;
-    uint64_t hz;
+    uint64_t hz, brief_ticks;
     bool uses_counter, ordered, doubted;
     const char *reason;
     uint64_t resolution_ns;
@@ -52,6 +52,12 @@ PROF_INLINE uint64_t prof_ticks(void)
 PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 {
     return (uint64_t)((prof_u128)ticks * prof_clock.ns_per_tick_q32 >> 32);
+}
+
+/* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
+PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
+{
+    return ticks * prof_clock.ns_per_tick_q32 >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */
@@ -103,6 +109,7 @@ static void prof_clock_set_rate(uint64_t hz)
 {
     prof_clock.hz = hz;
     prof_clock.ns_per_tick_q32 = ((PROF_SECOND << 32) + hz - 1) / hz;
+    prof_clock.brief_ticks = UINT64_MAX / prof_clock.ns_per_tick_q32;
 }
 
 static void prof_clock_use_monotonic(const char *reason)

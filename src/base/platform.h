@@ -43,8 +43,24 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
 
-/* For a counter with one writer: no lock prefix, yet no reader sees half of it. */
+/* For private words on a probe's path: keeps the compiler from pairing stores in vector registers,
+ * which takes more instructions than it saves. */
+#define PROF_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+
+/* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
+ * instruction for that, where compilers make three of an atomic store. */
+#ifdef __x86_64__
+#define PROF_ADD(counter, amount)                                                                  \
+    do {                                                                                           \
+        PROF_SEAM_STORE();                                                                         \
+        __asm__ __volatile__("add{q %1, %0| %0, %1}"                                               \
+                             : "+m"(counter)                                                       \
+                             : "er"((uint64_t)(amount))                                            \
+                             : "memory");                                                          \
+    } while (0)
+#else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
+#endif
 
 /* For the few words with many writers. None is on a probe's usual path. */
 #define PROF_FETCH_ADD(place, amount) __atomic_fetch_add(&(place), amount, __ATOMIC_ACQ_REL)
@@ -101,6 +117,39 @@ PROF_INLINE uint64_t prof_not_negative(uint64_t sum)
 PROF_INLINE uint64_t prof_scatter(uint64_t key)
 {
     return key * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+/* The place of the highest set bit. AMD takes seven micro-operations for bsr and one for lzcnt,
+ * which the oldest processors run as bsr; what it makes of 1 tells which this is. */
+#if defined(__x86_64__) && !defined(__LZCNT__)
+static uint64_t prof_lzcnt_of_one;
+
+PROF_INLINE uint64_t prof_top_bit(uint64_t value)
+{
+    __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
+    return value ^ prof_lzcnt_of_one;
+}
+
+static void prof_top_bit_load(void)
+{
+    prof_lzcnt_of_one ^= prof_top_bit(1);
+}
+#else
+PROF_INLINE uint64_t prof_top_bit(uint64_t value)
+{
+    return 63 ^ (uint64_t)__builtin_clzll(value);
+}
+
+static void prof_top_bit_load(void)
+{
+}
+#endif
+
+/* Knowing that a length is small, gcc copies with "rep movs", which takes 10 ns to get going. */
+PROF_INLINE void prof_copy(void *to, const void *from, size_t len)
+{
+    __asm__("" : "+r"(len));
+    memcpy(to, from, len);
 }
 
 static int prof_fail(int error)

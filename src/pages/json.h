@@ -213,7 +213,8 @@ static void prof_page_json(prof_job *job)
     for (size_t i = 0; i < PROF_COUNT_OF(prof_fault_totals); i++)
         prof_print(out, "%s\"%s\":%lu", prof_json_comma(i), prof_fault_totals[i],
                    prof_fault_total(snapshot, prof_fault_totals[i]));
-    prof_put_char(out, '}');
+    prof_print(out, "},\"memory\":{\"used_bytes\":%lu,\"reserved_bytes\":%lu}",
+               snapshot->arena_used, prof_arena.size);
     prof_json_list(job, "warnings", prof_warn_of_all);
     prof_json_list(job, "sections", prof_json_sections);
     prof_json_list(job, "paths", prof_json_paths);

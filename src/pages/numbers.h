@@ -72,46 +72,47 @@ static prof_figure prof_number(uint64_t number)
     return prof_decimal(number, 0, "");
 }
 
+/* part * scale / whole, rounded; 0 of nothing. */
+static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
+{
+    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
+}
+
 typedef struct prof_scale_step {
-    uint64_t size;
+    uint64_t size, below; /* it is used for fewer than `below` of itself */
     const char *suffix;
 } prof_scale_step;
 
-/* Three significant digits, in the first step that can hold the value in so few. */
-static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *steps, size_t count)
+/* Three significant digits, in the first step that suits. The last must suit all that is left. */
+static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *step)
 {
-    for (;; steps++, count--) {
-        const uint64_t size = steps->size;
-        uint64_t power = 100;
-        for (size_t decimals = 2; power; decimals--, power /= 10) {
-            const uint64_t scaled = value / size * power + (value % size * power + size / 2) / size;
-            if (size == 1 && value < 1000)
-                return prof_decimal(value, 0, steps->suffix);
-            if ((value / size < 1000 && scaled < 1000) || (count == 1 && !decimals))
-                return prof_decimal(scaled, decimals, steps->suffix);
-        }
-    }
+    while (value / step->size + (value % step->size * 2 >= step->size) >= step->below)
+        step++;
+    for (uint64_t power = 100, decimals = 2; step->size > 1 && decimals; power /= 10, decimals--)
+        if (prof_ratio(value, step->size, power) < 1000)
+            return prof_decimal(prof_ratio(value, step->size, power), decimals, step->suffix);
+    return prof_decimal(prof_ratio(value, step->size, 1), 0, step->suffix);
 }
 
 static prof_figure prof_duration(uint64_t ns)
 {
-    static const prof_scale_step steps[] = {{1, "ns"},
-                                            {PROF_MICROSECOND, "us"},
-                                            {PROF_MILLISECOND, "ms"},
-                                            {PROF_SECOND, "s"},
-                                            {PROF_MINUTE, "min"},
-                                            {PROF_HOUR, "h"},
-                                            {24 * PROF_HOUR, "d"}};
-    return ns ? prof_three_digits(ns, steps, PROF_COUNT_OF(steps)) : prof_figure_of("0");
+    static const prof_scale_step steps[] = {{1, 1000, "ns"},
+                                            {PROF_MICROSECOND, 1000, "us"},
+                                            {PROF_MILLISECOND, 1000, "ms"},
+                                            {PROF_SECOND, 120, "s"},
+                                            {PROF_MINUTE, 120, "min"},
+                                            {PROF_HOUR, 48, "h"},
+                                            {24 * PROF_HOUR, UINT64_MAX, "d"}};
+    return ns ? prof_three_digits(ns, steps) : prof_figure_of("0");
 }
 
 static prof_figure prof_magnitude(uint64_t hundredths)
 {
-    static const prof_scale_step steps[] = {{100, ""},
-                                            {UINT64_C(100000), "k"},
-                                            {UINT64_C(100000000), "M"},
-                                            {UINT64_C(100000000000), "G"}};
-    return prof_three_digits(hundredths, steps, PROF_COUNT_OF(steps));
+    static const prof_scale_step steps[] = {{100, 1000, ""},
+                                            {UINT64_C(100000), 1000, "k"},
+                                            {UINT64_C(100000000), 1000, "M"},
+                                            {UINT64_C(100000000000), UINT64_MAX, "G"}};
+    return prof_three_digits(hundredths, steps);
 }
 
 static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
@@ -130,12 +131,6 @@ static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
     default:
         return prof_duration(ns);
     }
-}
-
-/* part * scale / whole, rounded; 0 of nothing. */
-static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
-{
-    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
 }
 
 static prof_figure prof_percent(uint64_t part, uint64_t whole)

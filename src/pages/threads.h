@@ -50,4 +50,6 @@ static void prof_page_threads(prof_job *job)
     prof_put_cut(job, list.cut);
     if (any_earlier)
         prof_put(&job->out, "earlier: threads that had ended, whose figures this row includes\n");
+    prof_print(&job->out, "memory: %lu KB in use, of %lu MB reserved\n",
+               job->snapshot.arena_used >> 10, prof_arena.size >> 20);
 }

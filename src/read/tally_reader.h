@@ -152,11 +152,6 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
 }
 
-static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
-{
-    return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
-}
-
 /* x * numerator / denominator, for estimates. */
 static uint64_t prof_scale(uint64_t x, uint64_t numerator, uint64_t denominator)
 {

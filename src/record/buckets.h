@@ -12,21 +12,31 @@ enum {
 };
 
 /* The log2 of the width of the bucket that holds `ns`. */
-PROF_INLINE unsigned prof_width_bits_at(uint64_t ns)
+PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return (unsigned)(63 ^ __builtin_clzll(ns | PROF_CHUNK_BUCKETS)) - PROF_CHUNK_BITS;
+    return prof_top_bit(ns | PROF_CHUNK_BUCKETS) - PROF_CHUNK_BITS;
+}
+
+PROF_INLINE size_t prof_chunk_of(uint64_t ns)
+{
+    const uint64_t bits = prof_width_bits_at(ns);
+    return bits + (ns >> bits) / PROF_CHUNK_BUCKETS;
+}
+
+PROF_INLINE size_t prof_place_in_chunk(uint64_t ns)
+{
+    return (ns >> prof_width_bits_at(ns)) % PROF_CHUNK_BUCKETS;
 }
 
 PROF_INLINE size_t prof_bucket_of(uint64_t ns)
 {
-    const unsigned bits = prof_width_bits_at(ns);
-    return (bits << PROF_CHUNK_BITS) + (size_t)(ns >> bits);
+    return prof_chunk_of(ns) * PROF_CHUNK_BUCKETS + prof_place_in_chunk(ns);
 }
 
 /* How far `ns` lies above the lowest value of its bucket. */
 PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
 {
-    const unsigned bits = prof_width_bits_at(ns);
+    const uint64_t bits = prof_width_bits_at(ns);
     return ns - (ns >> bits << bits);
 }
 

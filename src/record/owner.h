@@ -7,7 +7,12 @@
 
 #include "stack.h"
 
-enum { PROF_GATE_ON = 1, PROF_GATE_UNORDERED = 2, PROF_GATE_FLIP_SHIFT = 2 };
+enum {
+    PROF_GATE_ON = 1,
+    PROF_GATE_UNORDERED = 2,
+    PROF_GATE_NO_COUNTER = 4,
+    PROF_GATE_FLIP_SHIFT = 3
+};
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
 static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
@@ -24,7 +29,7 @@ static uint32_t prof_pid;
 static uint32_t prof_gate_after(uint32_t flips)
 {
     return flips << PROF_GATE_FLIP_SHIFT | (prof_clock.ordered ? 0 : PROF_GATE_UNORDERED) |
-           PROF_GATE_ON;
+           (prof_clock.uses_counter ? 0 : PROF_GATE_NO_COUNTER) | PROF_GATE_ON;
 }
 
 PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
@@ -53,6 +58,8 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
     const uint32_t *entry = prof_thread.entry;
     if (PROF_UNLIKELY(PROF_PEEK(*entry) != gate))
         return NULL;
+    if (!entry)
+        __builtin_unreachable(); /* spares the caller a second test */
     prof_mark_busy(prof_shard_at(entry));
     return prof_shard_at(entry);
 }
@@ -71,7 +78,7 @@ PROF_INLINE void prof_leave(prof_shard *shard)
 /* Mends what a probe that was cut short can leave half done. */
 static void prof_shard_repair(prof_shard *shard)
 {
-    for (size_t i = 0; i < prof_slot_count(shard); i++) {
+    for (size_t i = 0; i < PROF_SLOTS_FOR(prof_home_count(shard)); i++) {
         for (prof_tally *tally = shard->slots[i].tally; tally; tally = tally->nesting) {
             prof_tally_repair(tally);
             prof_podium_clear(tally->podium);
@@ -110,7 +117,7 @@ static prof_shard *prof_shard_make(void)
         return NULL;
     shard->entry = PROF_BUSY;
     shard->slots = shard->first_slots;
-    shard->slot_shift = 64 - PROF_FIRST_SLOT_BITS;
+    shard->home_mask = prof_home_mask_for(PROF_FIRST_HOMES);
     shard->top = shard->first_frames;
     shard->last_frame = &shard->first_frames[PROF_FIRST_FRAMES - 1];
     prof_frames_number(shard->first_frames, 0, PROF_FIRST_FRAMES);
@@ -142,6 +149,7 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
         __attribute__((aligned(sizeof(prof_word)))) = {prof_pid, prof_thread_id(), ""};
     memcpy(who.name, name, strnlen(name, sizeof who.name - 1));
     prof_store_words(&shard->who, &who, sizeof who);
+    shard->identity_number++;
 }
 
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */

@@ -90,8 +90,9 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section se
         prof_start_at(shard, now, section, site, PROF_CALLER);
         return;
     }
-    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
+    __builtin_prefetch(tally);
     prof_charge_gap(shard, parent, now, prof_own_start_cost(shard));
+    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
     prof_leave_at(shard, gate);
 }
 
@@ -102,9 +103,9 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, uint
     const uint64_t ticks = now - frame->start_ticks;
     if (!prof_time_is_routine(shard, now) || !prof_tally_try_add(tally, ticks, now))
         return false;
+    prof_remember_call(shard, frame, ticks, 0);
     PROF_ADD(tally->self_ticks, frame->self_ticks - shard->last_ticks + now);
     shard->last_ticks = now;
-    prof_remember_call(shard, frame, ticks, 0);
     return true;
 }
 
@@ -207,8 +208,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
     prof_leave_at(shard, gate);
 }
 
-/* Decides whether a sampled call is timed, and opens it, in any case. Gaps are drawn evenly from 0
- * to 2n - 2 calls, so that no loop can beat in step with them. Recursive calls are all timed. */
+/* Opens a sampled call in any case, and leaves the shard. Recursive calls are all timed. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -225,20 +225,14 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
         parent = frame - 1;
         tally = frame->tally;
     }
-    if (!tally->is_sampled) {
-        tally->is_sampled = true;
-        tally->next_sampled = parent->tally->sampled_children;
-        PROF_STORE(parent->tally->sampled_children, tally);
-    }
+    if (!tally->is_sampled)
+        prof_sampling_begin(tally, parent->tally);
 
-    const bool skipped = tally->skips_left > 0;
-    const uint64_t flag = skipped ? PROF_UNTIMED : PROF_SAMPLE;
-    const uint64_t gaps = 2 * prof_min((uint64_t)n, INT32_MAX) - 1;
-    tally->skips_left = skipped ? tally->skips_left - 1 : (int64_t)prof_random_below(shard, gaps);
+    const uint64_t flag = prof_sampling_decide(shard, tally, n);
     if (frame) {
         prof_frame_flag(frame, flag);
-    } else if (skipped) {
-        prof_push(shard, parent + 1, section | flag, tally, 0, caller);
+    } else if (flag == PROF_UNTIMED) {
+        prof_push_untimed(shard, parent + 1, section | flag, tally, caller);
     } else {
         if (prof_timeline_advance(shard, prof_ticks()))
             prof_timeline_own_up(shard);
@@ -270,11 +264,11 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
     }
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(tally->skips_left <= 0)) {
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
         prof_sample_any(shard, section, site, n, PROF_CALLER);
         return;
     }
     tally->skips_left--;
-    prof_push(shard, parent + 1, section | PROF_UNTIMED, tally, 0, PROF_CALLER);
+    prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
     prof_leave_at(shard, gate);
 }

@@ -10,9 +10,8 @@ enum {
     PROF_THREADS = 8192,
     PROF_DEPTH = 16383,
     PROF_FIRST_FRAMES = 16,
-    PROF_FIRST_SLOT_BITS = 5,
-    PROF_RECENT_CALLS = 256,
-    PROF_NOTE_BYTES = 256
+    PROF_FIRST_HOMES = 32,
+    PROF_RECENT_CALLS = 256
 };
 
 /* Flags above the section in a frame's key. A stop compares the whole key, so any flag takes it
@@ -37,7 +36,8 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint32_t children_key;
+    uint64_t children_key;
+
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -74,13 +74,16 @@ typedef struct prof_slot {
     prof_tally *tally;
 } prof_slot;
 
+/* At most half of the homes are ever used, so with this many slots no search runs off the end. */
+#define PROF_SLOTS_FOR(homes) ((homes) / 2 * 3)
+
 /* The values of `entry` that are not a gate. Gates are odd. */
 enum { PROF_ENTER_SLOWLY = 0, PROF_BUSY = 2 };
 
 typedef struct prof_shard {
     /* What every probe touches. */
-    uint32_t entry;      /* the gate under which a probe may take its usual path */
-    uint32_t slot_shift; /* 64 less the log2 of the number of slots */
+    uint32_t entry;     /* the gate under which a probe may take its usual path */
+    uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
     prof_frame *top, *last_frame;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
@@ -102,7 +105,7 @@ typedef struct prof_shard {
 
     struct prof_latest_note {
         const prof_tally *tally;
-        uint64_t frame_start_ticks;
+        uint64_t frame_start_ticks, previous_start_ticks; /* of its frame, and of the note before */
         uint32_t depth, len;
         prof_word text[PROF_NOTE_BYTES / sizeof(prof_word)];
     } note;
@@ -110,9 +113,10 @@ typedef struct prof_shard {
     struct prof_slow_log *slow_log;
     uint64_t owners;
     prof_identity who;
+    uint64_t identity_number;
     prof_life life __attribute__((aligned(PROF_CACHE_LINE)));
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
-    prof_slot first_slots[1 << PROF_FIRST_SLOT_BITS];
+    prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];
     prof_call recent[PROF_RECENT_CALLS];
 } prof_shard;
@@ -135,6 +139,11 @@ static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8, untimed_q8;
 } prof_costs;
 
+static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
+{
+    return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
+}
+
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
 {
     return shard->top - (shard->top->depth - depth);
@@ -150,62 +159,77 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
     PROF_STORE(frame->key, frame->key | flags);
 }
 
-/* A tally is indexed by its section and the low half of its parent's address. These keys are no
- * address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path. */
-enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY = 2, PROF_TANGLED = 3 };
+/* A tally's key in the index is its section, below the low half of its parent's address. These are
+ * no address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path.
+ */
+#define PROF_SPAN_KEY (UINT64_C(1) << 32)
+#define PROF_RECORD_KEY (UINT64_C(2) << 32)
+#define PROF_TANGLED (UINT64_C(3) << 32)
 
-PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
+PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
 {
-    return (uint32_t)(uintptr_t)parent;
+    return ((uint64_t)(uintptr_t)parent + 4) << 32;
 }
 
-PROF_INLINE uint64_t prof_slot_key(uint32_t parent_key, prof_section section)
+PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
-    return (uint64_t)parent_key << 32 | section;
+    return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-/* The slot that holds `key`, or the empty one where it belongs. */
-PROF_INLINE prof_slot *prof_slot_for(prof_slot *slots, uint32_t shift, uint64_t key)
-{
-    uint64_t at = prof_scatter(key) >> shift;
-    while (PROF_UNLIKELY(slots[at].key != key) && slots[at].key)
-        at = (at + 1) & UINT64_MAX >> shift;
-    return &slots[at];
-}
-
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key,
                                         prof_section section)
 {
-    return prof_slot_for(shard->slots, shard->slot_shift, prof_slot_key(parent_key, section))
-        ->tally;
+    const uint64_t key = parent_key + section;
+    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
+    for (; PROF_UNLIKELY(slot->key != key); slot++)
+        if (!slot->key)
+            return NULL;
+    if (!slot->tally)
+        __builtin_unreachable(); /* spares the caller a second test */
+    return slot->tally;
 }
 
-static size_t prof_slot_count(const prof_shard *shard)
+static uint32_t prof_home_mask_for(size_t homes)
 {
-    return (size_t)1 << (64 - shard->slot_shift);
+    return (uint32_t)((homes - 1) * sizeof(prof_slot));
+}
+
+static size_t prof_home_count(const prof_shard *shard)
+{
+    return shard->home_mask / sizeof(prof_slot) + 1;
+}
+
+static void prof_index_put(prof_slot *slots, uint32_t home_mask, uint64_t key, prof_tally *tally)
+{
+    prof_slot *slot = prof_home_of(slots, home_mask, key);
+    while (slot->key)
+        slot++;
+    PROF_STORE(slot->tally, tally);
+    PROF_STORE(slot->key, key);
 }
 
 /* Keeps the index at most a quarter full, as a collision costs a mispredicted branch. */
 static bool prof_index_make_room(prof_shard *shard)
 {
-    const size_t count = prof_slot_count(shard);
-    if (shard->slots_used < count / 4)
+    const size_t homes = prof_home_count(shard);
+    if (shard->slots_used < homes / 4)
         return true;
-    prof_slot *slots = (prof_slot *)prof_arena_alloc(2 * count * sizeof *slots, PROF_FOR_COUNTS);
+    prof_slot *slots =
+        (prof_slot *)prof_arena_alloc(PROF_SLOTS_FOR(2 * homes) * sizeof *slots, PROF_FOR_COUNTS);
     if (!slots)
-        return shard->slots_used < count / 4 * 3;
-    for (size_t i = 0; i < count; i++)
-        if (shard->slots[i].key)
-            *prof_slot_for(slots, shard->slot_shift - 1, shard->slots[i].key) = shard->slots[i];
+        return shard->slots_used < homes / 2;
+    for (const prof_slot *slot = shard->slots; slot < shard->slots + PROF_SLOTS_FOR(homes); slot++)
+        if (slot->key)
+            prof_index_put(slots, prof_home_mask_for(2 * homes), slot->key, slot->tally);
 
     /* A kill between these two leaves a sound index that misses, and so a few doubled tallies. */
     PROF_STORE(shard->slots, slots);
-    PROF_STORE(shard->slot_shift, shard->slot_shift - 1);
+    PROF_STORE(shard->home_mask, prof_home_mask_for(2 * homes));
     return true;
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {
@@ -216,11 +240,8 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
-    const uint64_t key = prof_slot_key(parent_key, section);
-    prof_slot *slot = prof_slot_for(shard->slots, shard->slot_shift, key);
     shard->slots_used++;
-    PROF_STORE(slot->key, key); /* first: an empty slot must hold no tally */
-    PROF_STORE(slot->tally, tally);
+    prof_index_put(shard->slots, shard->home_mask, parent_key + section, tally);
     return tally;
 }
 

@@ -13,8 +13,9 @@ enum {
 
 /* A call that has just ended. */
 typedef struct prof_ended_call {
-    const prof_frame *frame; /* for a span, one at depth 0 that is on no stack */
-    uint64_t ticks, ended_ns;
+    prof_tally *tally;
+    const prof_frame *frame; /* NULL for a span */
+    uint64_t start_ticks, ticks, ended_ns;
     const void *note; /* whole words */
     uint32_t note_len;
 } prof_ended_call;
@@ -57,32 +58,34 @@ PROF_INLINE void prof_story_write(prof_story *story, const prof_shard *shard,
                                   const prof_ended_call *call)
 {
     const prof_frame *frame = call->frame;
-    const uint64_t inside = shard->calls - frame->first_call;
+    const uint64_t inside = frame ? shard->calls - frame->first_call : 0;
     const uint64_t version = story->version | 1; /* odd already if a writer died in it */
     PROF_STORE(story->version, version);
-    PROF_STORE(story->head.tally, frame->tally);
-    PROF_STORE(story->head.start_ticks, frame->start_ticks);
+    PROF_STORE(story->head.tally, call->tally);
+    PROF_STORE(story->head.start_ticks, call->start_ticks);
     PROF_STORE(story->head.ticks, call->ticks);
-    PROF_STORE(story->head.self_ticks, frame->self_ticks);
-    PROF_STORE(story->head.off_cpu_ns, frame->extra.off_cpu.total_ns);
+    PROF_STORE(story->head.self_ticks, frame ? frame->self_ticks : 0);
+    PROF_STORE(story->head.off_cpu_ns, frame ? frame->extra.off_cpu.total_ns : 0);
     PROF_STORE(story->head.ended_ns, call->ended_ns);
     PROF_STORE(story->head.calls_inside, inside);
     PROF_STORE(story->head.calls_kept, prof_story_keep_calls(story, shard, inside));
     PROF_STORE(story->head.note_len, call->note_len);
     prof_store_words(story->note, call->note, call->note_len);
-    if (memcmp(&story->head.who, &shard->who, sizeof shard->who) != 0)
+    if (story->identity_number != shard->identity_number) {
         prof_store_words(&story->head.who, &shard->who, sizeof shard->who);
+        story->identity_number = shard->identity_number;
+    }
     PROF_STORE(story->version, version + 1);
 }
 
-PROF_NOINLINE static bool prof_slow_log_prepare(prof_shard *shard, const prof_frame *frame)
+PROF_NOINLINE static bool prof_slow_log_prepare(prof_shard *shard, prof_tally *tally)
 {
     if (!shard->slow_log)
         PROF_STORE(shard->slow_log, PROF_NEW(prof_slow_log, PROF_FOR_SLOW_LOGS));
     prof_podium *podium = shard->slow_log ? PROF_NEW(prof_podium, PROF_FOR_SLOW_LOGS) : NULL;
     if (podium)
-        podium->seat_price = frame->depth > 1 ? 4 : 1;
-    frame->tally->podium = podium;
+        podium->seat_price = tally->path->parent >= PROF_FIRST_PATH ? 4 : 1;
+    tally->podium = podium;
     return podium != NULL;
 }
 
@@ -97,9 +100,9 @@ PROF_INLINE size_t prof_lowest_place(const prof_podium *podium)
 /* Keeps the call if it is slow enough. Returns what the next one of its path has to beat. */
 PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_call *call)
 {
-    if (!call->frame->tally->podium && !prof_slow_log_prepare(shard, call->frame))
+    if (!call->tally->podium && !prof_slow_log_prepare(shard, call->tally))
         return UINT64_MAX;
-    prof_podium *podium = call->frame->tally->podium;
+    prof_podium *podium = call->tally->podium;
     const size_t place = prof_lowest_place(podium);
     if (call->ticks <= podium->ticks[place])
         return podium->ticks[place];
@@ -114,6 +117,8 @@ PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_cal
         seat->ticks = call->ticks;
         seat->ended_ns = call->ended_ns;
         prof_story_write(seat->story, shard, call);
+    } else {
+        prof_podium_close(podium, place);
     }
     return podium->ticks[prof_lowest_place(podium)];
 }
@@ -129,10 +134,15 @@ static void prof_podium_clear(prof_podium *podium)
 /* Starts a new second for the tally's podium if the last one is over. */
 PROF_INLINE void prof_slow_log_renew(prof_tally *tally, uint64_t now)
 {
-    if (PROF_UNLIKELY(tally->alert_until - now - 1 >= prof_clock.hz)) {
-        tally->alert_until = now + prof_clock.hz;
+    if (PROF_UNLIKELY(tally->second_ends - now - 1 >= prof_clock.hz)) {
+        tally->second_ends = now + prof_clock.hz;
         prof_podium_clear(tally->podium);
     }
+}
+
+PROF_INLINE bool prof_interests_slow_log(const prof_tally *tally, uint64_t ticks, uint64_t now)
+{
+    return ticks > tally->to_beat_ticks || now >= tally->second_ends;
 }
 
 PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
@@ -142,7 +152,7 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    if (shard->calls - frame->first_call > PROF_RECENT_CALLS)
+    if (!(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS)
         frame->tally->is_loop = true;
     return frame->tally->is_loop || prof_has_never_ended(frame->tally);
 }
@@ -172,6 +182,16 @@ PROF_NOINLINE static void prof_slow_log_withdraw_inside(prof_slow_log *log, cons
     }
 }
 
+/* A note belongs to the frame that it was made in and to those around it; but of the many notes in
+ * a loop, the last tells nothing of the whole. */
+PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *frame)
+{
+    if (shard->note.depth < frame->depth || shard->note.frame_start_ticks < frame->start_ticks)
+        return false;
+    return shard->note.depth == frame->depth || !frame->tally->is_loop ||
+           shard->note.previous_start_ticks < frame->start_ticks;
+}
+
 /* Looks at a section's call before it is counted. Returns what the next has to beat for a look. */
 PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *frame,
                                           uint64_t ticks)
@@ -183,19 +203,21 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
 
     prof_slow_log_renew(frame->tally, shard->last_ticks);
     if (!prof_is_outermost(shard, frame))
-        return UINT64_MAX;
+        return prof_max(frame->tally->max_ticks, ticks);
     if (first && frame->depth > 1 && prof_ticks_to_ns(ticks) < PROF_MILLISECOND)
         return 0; /* spares the memory of stories that would mostly be withdrawn */
 
-    const bool noted =
-        shard->note.depth >= frame->depth && shard->note.frame_start_ticks >= frame->start_ticks;
-    const prof_ended_call call = {frame, ticks,
+    const bool noted = prof_note_is_of(shard, frame);
+    const prof_ended_call call = {frame->tally,
+                                  frame,
+                                  frame->start_ticks,
+                                  ticks,
                                   prof_anchor_ns_at(&shard->anchor, shard->last_ticks),
-                                  shard->note.text, noted ? shard->note.len : 0};
+                                  shard->note.text,
+                                  noted ? shard->note.len : 0};
     return prof_slow_log_offer(shard, &call);
 }
 
-/* The note belongs to the innermost frame and to those around it. */
 PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, size_t len)
 {
     const prof_frame *top = shard->top;
@@ -207,9 +229,11 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
         shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
         top[-1].tally->is_loop = true;
 
+    if (shard->note.frame_start_ticks != start)
+        shard->note.previous_start_ticks = shard->note.frame_start_ticks;
     shard->note.tally = top->tally;
     shard->note.frame_start_ticks = start;
     shard->note.depth = top->depth;
     shard->note.len = (uint32_t)len;
-    memcpy(shard->note.text, text, len);
+    prof_copy(shard->note.text, text, len);
 }

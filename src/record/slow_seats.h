@@ -19,6 +19,7 @@ typedef struct prof_story_head {
 /* The story of one call. A reader's copy is whole if `version` is even, and the same after it. */
 typedef struct prof_story {
     uint64_t version;
+    uint64_t identity_number; /* of `who`, which is copied only when it has changed */
     prof_story_head head;
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
     prof_call calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
@@ -41,12 +42,22 @@ typedef struct prof_slow_log {
     prof_seat seats[PROF_SEATS];
 } prof_slow_log;
 
+/* A place has no seat. If another has, the path makes do with that for the rest of the second, and
+ * does not compete again at each call. */
+static void prof_podium_close(prof_podium *podium, size_t place)
+{
+    podium->seats[place] = 0;
+    for (size_t other = 0; other < PROF_PODIUM_PLACES; other++)
+        if (podium->seats[other])
+            podium->ticks[place] = UINT64_MAX;
+}
+
 static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
 {
     prof_podium *holder = seat->holder;
     for (size_t place = 0; place < PROF_PODIUM_PLACES; place++)
         if (holder->seats[place] == seat - log->seats + 1)
-            holder->seats[place] = 0;
+            prof_podium_close(holder, place);
     holder->seats_held -= holder->seats_held > 0;
     seat->holder = NULL;
 }
@@ -100,7 +111,7 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
 static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals, size_t count,
                                 uint64_t now_ns)
 {
-    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns) / 4 + PROF_SECOND;
+    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
     unsigned slower = 0, slower_since = 0;
     for (size_t i = 0; i < count; i++) {
         const bool beats =

@@ -4,7 +4,7 @@
 #include "probes.h"
 
 /* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
-static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
+static prof_tally *prof_enter_for_tally(uint64_t key, prof_section section)
 {
     if (!prof_is_on())
         return NULL;
@@ -26,14 +26,29 @@ PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate)
     return PROF_LIKELY(gate) ? prof_try_enter(gate) : NULL;
 }
 
+PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
+{
+    span->start_ticks = now;
+    span->section = section;
+    span->running = running;
+}
+
+PROF_NOINLINE static void prof_span_begin_slowly(prof_span *span, prof_section section)
+{
+    const bool on = prof_is_on();
+    prof_span_set(span, on ? prof_ticks() : 0, section, on);
+}
+
 PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
 {
     if (PROF_UNLIKELY(!span))
         return;
-    const bool on = prof_is_on();
-    span->start_ticks = on ? prof_ticks() : 0;
-    span->section = section;
-    span->running = on;
+    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    if (PROF_UNLIKELY((gate & (PROF_GATE_ON | PROF_GATE_NO_COUNTER)) != PROF_GATE_ON)) {
+        prof_span_begin_slowly(span, section);
+        return;
+    }
+    prof_span_set(span, prof_ticks_under(gate), section, true);
 }
 
 /* Takes a jump of the counter since the thread's last look out of a span's duration. */
@@ -47,20 +62,22 @@ static uint64_t prof_span_check_counter(prof_shard *shard, prof_section section,
     return slip > 0 && (uint64_t)slip < ticks ? ticks - (uint64_t)slip : ticks;
 }
 
-PROF_NOINLINE static void prof_span_end_slowly(prof_span span, uint64_t now, const char *text,
-                                               size_t len)
+/* `now` is 0 if the clock has yet to be read. */
+PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t now,
+                                               const char *text, size_t len)
 {
-    prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span.section);
+    now = now ? now : prof_ticks();
+    prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
     prof_shard *shard = prof_own_shard();
-    if (now < span.start_ticks) {
+    if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
         prof_leave(shard);
         return;
     }
-    uint64_t ticks = now - span.start_ticks;
+    uint64_t ticks = now - span->start_ticks;
     if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
         ticks = prof_span_check_counter(shard, tally->path->section, ticks);
 
@@ -68,18 +85,13 @@ PROF_NOINLINE static void prof_span_end_slowly(prof_span span, uint64_t now, con
     const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
     if (note_len) {
         note[(note_len - 1) / sizeof note[0]] = 0;
-        memcpy(note, text, note_len);
+        prof_copy(note, text, note_len);
     }
-    prof_frame frame;
-    memset(&frame, 0, sizeof frame);
-    frame.tally = tally;
-    frame.start_ticks = now - ticks;
-    frame.first_call = shard->calls;
-    const prof_ended_call call = {&frame, ticks, prof_anchor_ns_at(&shard->span_anchor, now), note,
-                                  note_len};
+    const prof_ended_call call = {
+        tally, NULL,    now - ticks, ticks, prof_anchor_ns_at(&shard->span_anchor, now),
+        note,  note_len};
     prof_slow_log_renew(tally, now);
-    tally->alert_ticks =
-        prof_min(prof_slow_log_offer(shard, &call), prof_max(tally->max_ticks, ticks));
+    tally->to_beat_ticks = prof_slow_log_offer(shard, &call);
     prof_tally_add(tally, ticks);
     prof_leave(shard);
 }
@@ -88,18 +100,19 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
 {
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
         return;
-    const uint64_t now = prof_ticks();
+    uint64_t now = 0;
     const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
+        now = prof_ticks_under(gate);
         prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
         const bool done = tally && prof_tally_try_add(tally, now - span->start_ticks, now);
         prof_leave_at(shard, gate);
         if (PROF_LIKELY(done))
             return;
     }
-    prof_span_end_slowly(*span, now, text, len);
+    prof_span_end_slowly(span, now, text, len);
 }
 
 PROF_ENTRY_POINT void prof_span_end(prof_span *span)

@@ -5,21 +5,29 @@
  * the outer one, so recursion of any shape needs no more tallies than its first round. */
 #pragma once
 
+#include "sampling.h"
 #include "slow_log.h"
 #include "timeline.h"
 
 /* The frame becomes visible to readers with the last store. */
+PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
+                                   prof_tally *tally, prof_caller caller)
+{
+    PROF_POKE(frame->tally, tally);
+    PROF_POKE(frame->children_key, prof_children_key(tally));
+    PROF_POKE(frame->caller.address, caller.address);
+    PROF_POKE(frame->caller.stack, caller.stack);
+    PROF_POKE(frame->self_ticks, 0);
+    PROF_STORE(frame->key, key);
+    PROF_STORE(shard->top, frame);
+}
+
 PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
                                   prof_tally *tally, uint64_t now, prof_caller caller)
 {
-    frame->tally = tally;
-    frame->children_key = prof_children_key(tally);
-    frame->first_call = shard->calls;
-    frame->caller = caller;
-    PROF_STORE(frame->self_ticks, 0);
-    PROF_STORE(frame->key, key);
+    PROF_POKE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
-    PROF_STORE(shard->top, frame);
+    prof_push_untimed(shard, frame, key, tally, caller);
     return frame;
 }
 
@@ -27,10 +35,10 @@ PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, 
                                     uint64_t off_cpu_ns)
 {
     prof_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    call->tally = frame->tally;
-    call->start_ticks = frame->start_ticks;
-    call->ticks = ticks;
-    call->depth_and_wait = off_cpu_ns << 16 | frame->depth;
+    PROF_POKE(call->tally, frame->tally);
+    PROF_POKE(call->start_ticks, frame->start_ticks);
+    PROF_POKE(call->ticks, ticks);
+    PROF_POKE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -71,20 +79,6 @@ static void prof_abandon_above(prof_shard *shard, uint32_t depth)
     }
 }
 
-/* A timed sample stands for the untimed calls since the last. Returns how many those are. */
-static uint64_t prof_extrapolate(prof_tally *tally, uint64_t total_ns, uint64_t self_ns)
-{
-    const uint64_t skipped = tally->untimed - tally->stood_for;
-    if (!tally->stood_for) {
-        PROF_STORE(tally->first_sample.total_ns, total_ns);
-        PROF_STORE(tally->first_sample.self_ns, self_ns);
-    }
-    PROF_ADD(tally->guessed.total_ns, skipped * total_ns);
-    PROF_ADD(tally->guessed.self_ns, skipped * self_ns);
-    PROF_STORE(tally->stood_for, tally->untimed);
-    return skipped;
-}
-
 /* Calls with the same section inside are counted apart, so that the section's total can leave the
  * inner time out and still be a sum of counters that only grow. */
 PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_frame *frame)
@@ -118,15 +112,12 @@ PROF_INLINE void prof_close(prof_shard *shard)
     const uint64_t ticks = shard->last_ticks - frame->start_ticks;
     const uint64_t ns = prof_ticks_to_ns(ticks);
     const uint64_t outermost_ns = prof_less(ns, frame->extra.nested_ns);
-    if (!frame->extra.outer_depth) {
-        const uint64_t to_beat = prof_slow_log_review(shard, frame, ticks);
-        own->alert_ticks =
-            prof_min(to_beat, tally == own ? prof_max(own->max_ticks, ticks) : own->max_ticks);
+    if (!frame->extra.outer_depth && prof_interests_slow_log(own, ticks, shard->last_ticks)) {
+        own->to_beat_ticks = prof_slow_log_review(shard, frame, ticks);
+        own->routine_until = 0; /* the bar may have come down */
     }
     const uint64_t weight =
-        frame->key & PROF_SAMPLE
-            ? 1 + prof_extrapolate(own, outermost_ns, prof_signed_ticks_to_ns(frame->self_ticks))
-            : 1;
+        frame->key & PROF_SAMPLE ? 1 + prof_extrapolate(frame, outermost_ns) : 1;
     if (frame->extra.off_cpu.total_ns) {
         /* An inner call's wait is in the outer call's too. */
         if (!frame->extra.outer_depth)

@@ -46,23 +46,26 @@ typedef struct prof_tally {
     uint64_t ended, pending_ticks;
     uint64_t excess_ns, settled_excess_ns;
     uint64_t self_ticks;
-    uint64_t min_ticks;   /* a call is routine if it lasts from this */
-    uint64_t alert_ticks; /* to this, */
-    uint64_t alert_until; /* and ends before this */
+    uint64_t min_ticks;     /* a call is routine if it lasts from this */
+    uint64_t routine_ticks; /* to this, */
+    uint64_t routine_until; /* and ends before this */
+
+    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
 
     /* Sampling. Each timed call stands for the untimed ones since the last. */
-    uint64_t untimed;
-    int64_t skips_left;
+    uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
+    uint64_t skips_left;
     uint64_t stood_for;
     prof_times guessed, first_sample;
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 
     bool has_pending;
-    bool is_loop; /* for the slow log */
+    bool is_loop;
     uint8_t kind;
     uint32_t thread; /* the number of its shard */
     uint64_t max_ticks;
+    uint64_t to_beat_ticks, second_ends; /* for the slow log */
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
     uint64_t spoiled;  /* calls during which the clock went back */
     prof_times off_cpu;
@@ -73,7 +76,6 @@ typedef struct prof_tally {
     struct prof_tally *nesting;
     struct prof_podium *podium;
     prof_carry *carries;
-    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
 } prof_tally;
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
@@ -104,9 +106,9 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
 }
 
 /* Steps 1 to 3. */
-PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t ns)
+PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
 {
-    const uint64_t excess = tally->settled_excess_ns + prof_excess_of(ns);
+    const uint64_t excess = tally->settled_excess_ns + excess_ns;
     const uint32_t bumped = *count + 1;
     PROF_STORE(tally->excess_ns, excess);
     PROF_STORE(*count, bumped);
@@ -116,14 +118,13 @@ PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t ns
 /* Files a duration if its bucket exists and needs no carry. Otherwise changes nothing. */
 PROF_INLINE bool prof_tally_try_file(prof_tally *tally, uint64_t ns)
 {
-    const size_t bucket = prof_bucket_of(ns);
-    const uint32_t offset = tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    const uint32_t offset = tally->chunks[prof_chunk_of(ns)];
     if (PROF_UNLIKELY(!offset))
         return false;
-    uint32_t *count = prof_tally_chunk(tally, offset) + bucket % PROF_CHUNK_BUCKETS;
+    uint32_t *count = prof_tally_chunk(tally, offset) + prof_place_in_chunk(ns);
     if (PROF_UNLIKELY(((*count + 1) & INT32_MAX) == 0))
         return false;
-    prof_tally_bump(tally, count, ns);
+    prof_tally_bump(tally, count, prof_excess_of(ns));
     return true;
 }
 
@@ -143,15 +144,14 @@ static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
 /* Makes what prof_tally_try_file lacked, and files; or else counts the call with no bucket. */
 PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t ns)
 {
-    const size_t bucket = prof_bucket_of(ns);
-    uint32_t *offset = &tally->chunks[bucket / PROF_CHUNK_BUCKETS];
+    uint32_t *offset = &tally->chunks[prof_chunk_of(ns)];
     if (*offset) {
-        uint32_t *count = prof_tally_chunk(tally, *offset) + bucket % PROF_CHUNK_BUCKETS;
-        prof_carry *carry = prof_tally_carry(tally, bucket);
+        uint32_t *count = prof_tally_chunk(tally, *offset) + prof_place_in_chunk(ns);
+        prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
         if (carry) {
             /* Catches up with the last flip, just before the next. */
             PROF_STORE(carry->flips, prof_carried_count(carry->flips, *count) >> 31);
-            prof_tally_bump(tally, count, ns);
+            prof_tally_bump(tally, count, prof_excess_of(ns));
             return;
         }
     } else {
@@ -176,18 +176,16 @@ PROF_INLINE void prof_tally_file(prof_tally *tally, uint64_t ns)
 /* Steps 4 and 5. */
 PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
 {
-    const uint64_t ended = tally->ended + 1;
     PROF_STORE(tally->pending_ticks, ticks);
-    PROF_STORE(tally->ended, ended);
+    PROF_ADD(tally->ended, 1);
 }
 
-/* Adds a call that sets no record and needs no memory. Otherwise changes nothing. A tally with
- * nothing pending has an `alert_until` of 0. */
+/* Adds a routine call that needs no memory. Otherwise changes nothing. */
 PROF_INLINE bool prof_tally_try_add(prof_tally *tally, uint64_t ticks, uint64_t now)
 {
-    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->alert_ticks) ||
-        PROF_UNLIKELY(now >= tally->alert_until) ||
-        !prof_tally_try_file(tally, prof_ticks_to_ns(tally->pending_ticks)))
+    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->routine_ticks) ||
+        PROF_UNLIKELY(now >= tally->routine_until) ||
+        !prof_tally_try_file(tally, prof_brief_ticks_to_ns(tally->pending_ticks)))
         return false;
     prof_tally_hold(tally, ticks);
     return true;
@@ -202,6 +200,8 @@ PROF_INLINE void prof_tally_widen(prof_tally *tally, uint64_t ticks)
         PROF_STORE(tally->max_ticks, ticks);
 }
 
+/* Adds any call. The next is routine if this one is brief, and that sets no record and is of no
+ * interest to the slow log. */
 PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
 {
     prof_tally_widen(tally, ticks);
@@ -209,6 +209,9 @@ PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
         prof_tally_file(tally, prof_ticks_to_ns(tally->pending_ticks));
     tally->has_pending = true;
     prof_tally_hold(tally, ticks);
+    tally->routine_ticks =
+        prof_min(prof_min(tally->max_ticks, tally->to_beat_ticks), prof_clock.brief_ticks);
+    tally->routine_until = ticks <= prof_clock.brief_ticks ? tally->second_ends : 0;
 }
 
 /* Works out which step a writer had reached when it died, or left a probe by longjmp. */
@@ -221,7 +224,7 @@ static void prof_tally_repair(prof_tally *tally)
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     tally->has_pending = tally->kind != PROF_RECORDED && (filed ^ tally->ended) & 1;
-    tally->alert_until = 0;
+    tally->routine_until = tally->second_ends = 0;
     if (!tally->has_pending)
         PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
 }

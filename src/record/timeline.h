@@ -20,7 +20,7 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
                                  uint64_t probe_ticks)
 {
-    PROF_STORE(frame->self_ticks, frame->self_ticks - probe_ticks - shard->last_ticks + now);
+    PROF_ADD(frame->self_ticks, now - (shard->last_ticks + probe_ticks));
     shard->last_ticks = now;
 }
 
@@ -38,6 +38,7 @@ static void prof_timeline_shift(prof_shard *shard, uint64_t ticks)
     for (size_t i = 0; i < PROF_RECENT_CALLS; i++)
         shard->recent[i].start_ticks += ticks;
     shard->note.frame_start_ticks += ticks;
+    shard->note.previous_start_ticks += ticks;
     shard->last_ticks += ticks;
     shard->cpu_read_ticks += ticks;
 }

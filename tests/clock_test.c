@@ -1,0 +1,138 @@
+/* A counter that misbehaves, and the settings. */
+#include "support/test.h"
+
+static void work_with_a_step(uint64_t ns, int64_t step_ns)
+{
+    PROF_scope(outer);
+    PROF_start(inner);
+    work_for(ns);
+    step_counter(step_ns);
+    PROF_stop(inner);
+    work_for(ns);
+}
+
+TEST(a_backward_step_is_counted_and_never_recorded)
+{
+    use_injected_clock();
+    work_with_a_step(1000, 0);
+    work_with_a_step(1000, -5 * (int64_t)SECONDS);
+    work_with_a_step(1000, 0);
+    const json *now = profile("json");
+    assert_consistent(now);
+    assert_int_equal(number(now, "faults.backwards"), 1);
+    assert_int_equal(number(section(now, "inner"), "calls"), 3);
+    assert_int_equal(number(section(now, "inner"), "timed"), 2);
+    assert_int_equal(number(section(now, "inner"), "max_ns"), 1000);
+    assert_int_equal(number(section(now, "outer"), "total_ns"), 3 * 2000);
+    assert_contains(page("report"), "'inner' saw the clock go back");
+}
+
+TEST(cores_that_differ_a_little_give_no_absurd_figure)
+{
+    use_injected_clock();
+    for (int i = 0; i < 1000; i++)
+        work_with_a_step(100, i % 2 ? 300 : -300);
+    const json *now = profile("json");
+    assert_consistent(now);
+    assert_int_equal(number(now, "faults.backwards"), 500);
+    assert_in_range(number(section(now, "outer"), "max_ns"), 200, 500);
+}
+
+TEST(a_forward_jump_is_taken_out_and_told)
+{
+    use_injected_clock();
+    work_with_a_step(1000, 0);
+    work_with_a_step(1000, (int64_t)HOURS);
+    const json *now = profile("json");
+    assert_int_equal(number(section(now, "inner"), "max_ns"), 1000);
+    assert_int_equal(number(section(now, "outer"), "max_ns"), 2000);
+    assert_contains(page("report"), "'inner' saw the counter jump");
+    assert_contains(page("report"), "60.0min ahead of the monotonic clock");
+}
+
+TEST(a_backward_jump_inside_a_long_call_is_taken_out)
+{
+    use_injected_clock();
+    work_with_a_step(SECONDS, -400 * (int64_t)MS);
+    assert_int_equal(number(section(profile("json"), "inner"), "total_ns"), SECONDS);
+    assert_contains(page("report"), "400ms behind");
+}
+
+TEST(a_small_jump_after_a_long_uptime_is_still_seen)
+{
+    use_injected_clock();
+    wait_for(24 * HOURS);
+    work_with_a_step(1000, 20 * (int64_t)MS);
+    assert_int_equal(number(section(profile("json"), "inner"), "total_ns"), 1000);
+    assert_contains(page("report"), "saw the counter jump");
+}
+
+TEST(a_wrong_rate_is_told)
+{
+    use_injected_clock();
+    for (int i = 0; i < 1000; i++)
+        work_with_a_step(100 * US, 1000); /* half a percent fast */
+    assert_contains(page("report"), "drifted 1.00ms ahead");
+}
+
+TEST(a_sound_counter_draws_no_warning)
+{
+    use_injected_clock();
+    for (int i = 0; i < 1000; i++)
+        work_with_a_step(SECONDS, 100 * (int64_t)US); /* within the error of a measured rate */
+    assert_int_equal(at(profile("json"), "warnings")->count, 0);
+}
+
+TEST(spans_survive_steps_of_the_counter)
+{
+    static const int64_t steps[] = {0, -(int64_t)SECONDS, 0, (int64_t)HOURS};
+    use_injected_clock();
+    for (size_t i = 0; i < COUNT_OF(steps); i++) {
+        prof_span request;
+        prof_span_begin(&request, PROF_section(request));
+        wait_for(2 * MS);
+        step_counter(steps[i]);
+        prof_span_end(&request);
+    }
+    const json *now = profile("json");
+    assert_int_equal(number(span(now, "request"), "calls"), 4);
+    assert_int_equal(number(span(now, "request"), "total_ns"), 3 * 2 * MS);
+    assert_int_equal(number(now, "faults.backwards"), 1);
+}
+
+TEST(an_untrusted_counter_is_not_used_and_the_report_says_why)
+{
+    assert_false(reload_clock(false));
+    assert_string_equal(string(profile("json"), "clock.source"), "monotonic");
+    assert_contains(page("report"), "clock: monotonic (the test says so)");
+}
+
+TEST_WITH(insisting_on_an_untrusted_counter_draws_a_warning, "PROF_CLOCK=Counter")
+{
+    assert_true(reload_clock(false));
+    assert_contains(page("report"), "insists on the counter, though the test says so");
+}
+
+TEST_WITH(a_setting_that_is_not_understood_keeps_its_default_and_is_named,
+          "PROF_CLOCK=\033fast PROF_MEMORY_MB=0 PROF_ENABLED=maybe PROF_CPU_TIME=")
+{
+    const json *now = profile("json");
+    assert_true(number(now, "enabled"));
+    assert_int_equal(number(now, "memory.reserved_bytes"), 256 << 20);
+    assert_int_equal(at(now, "warnings")->count, 3);
+    assert_contains(page("report"),
+                    "PROF_CLOCK=\\x1bfast is not understood; it takes auto, counter");
+    assert_contains(page("report"), "PROF_ENABLED=maybe");
+}
+
+TEST_WITH(settings_are_read_as_people_type_them,
+          "PROF_CLOCK=\tMONOTONIC\r PROF_MEMORY_MB=64MB PROF_CPU_TIME=Yes")
+{
+    PROF_start(any);
+    PROF_stop(any);
+    const json *now = profile("json");
+    assert_string_equal(string(now, "clock.source"), "monotonic");
+    assert_int_equal(number(now, "memory.reserved_bytes"), 64 << 20);
+    assert_int_equal(at(section(now, "any"), "off_cpu_ns")->type, JSON_NUMBER);
+    assert_int_equal(at(now, "warnings")->count, 0);
+}

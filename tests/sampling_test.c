@@ -1,0 +1,129 @@
+/* Sampled probes. Their gaps are seeded from the clock, so the injected one makes them repeatable.
+ */
+#include "support/test.h"
+
+TEST(sampling_does_not_beat_in_step_with_a_loop)
+{
+    static const int periods[] = {2, 63, 64, 65, 128};
+    use_injected_clock();
+    for (size_t i = 0; i < COUNT_OF(periods); i++) {
+        char phase[16];
+        uint64_t true_ns = 0;
+        prof_start(
+            prof_section_named(phase, (size_t)snprintf(phase, sizeof phase, "%d", periods[i])));
+        for (int call = 0; call < 500000; call++) {
+            PROF_scope_sampled(step, 64);
+            const uint64_t ns = call % periods[i] ? 100 : 1000;
+            work_for(ns);
+            true_ns += ns;
+        }
+        prof_stop(named(phase));
+        snprintf(phase, sizeof phase, "%d/step", periods[i]);
+        const json *row = path(profile("json"), phase);
+        assert_int_equal(number(row, "calls"), 500000);
+        assert_near(number(row, "timed"), 500000 / 64.0, 5);
+        assert_near(number(row, "total_ns"), true_ns, 5);
+        assert_true(number(row, "estimated"));
+    }
+    assert_consistent(profile("json"));
+    assert_contains(page("cpu_profile"), "~ estimated");
+}
+
+TEST(children_of_untimed_calls_keep_their_path_and_are_timed)
+{
+    use_injected_clock();
+    for (int i = 0; i < 1000; i++) {
+        PROF_scope(batch);
+        work_for(7);
+        PROF_start_sampled(row, 16);
+        work_for(50);
+        PROF_start(emit);
+        work_for(200);
+        PROF_stop(emit);
+        work_for(50);
+        PROF_stop(row);
+    }
+    const json *now = profile("json");
+    assert_consistent(now);
+    assert_int_equal(number(path(now, "batch/row/emit"), "timed"), 1000);
+    assert_int_equal(number(path(now, "batch/row"), "total_ns"), 1000 * 300);
+    assert_int_equal(number(path(now, "batch/row"), "self_ns"), 1000 * 100);
+    assert_int_equal(number(path(now, "batch"), "self_ns"), 1000 * 7);
+}
+
+TEST(a_few_sampled_calls_give_a_figure_and_are_not_unaccounted)
+{
+    use_injected_clock();
+    for (int i = 0; i < 10; i++) {
+        PROF_scope_sampled(rare, 1000000);
+        work_for(MS);
+    }
+    PROF_start(after);
+    PROF_stop(after);
+    const json *now = profile("json");
+    assert_int_equal(number(section(now, "rare"), "total_ns"), 10 * MS);
+    assert_int_equal(number(now, "unaccounted_ns"), 0);
+}
+
+TEST(one_preempted_sample_cannot_outweigh_its_parent)
+{
+    use_injected_clock();
+    prof_stats stats = {0};
+    for (int batch = 0; stats.max_ns < SECONDS; batch++) {
+        PROF_start(search);
+        for (int i = 0; i < 50; i++) {
+            PROF_scope_sampled(match, 64);
+            const bool is_timed =
+                batch > 100 && at(profile("json"), "active.0.sections.1.age_ns")->type;
+            work_for(is_timed ? SECONDS : 10);
+        }
+        PROF_stop(search);
+        prof_read(PROF_section(match), &stats);
+    }
+    assert_near(stats.total_ns, number(section(profile("json"), "search"), "total_ns"), 5);
+}
+
+static void descend(int depth, int64_t n)
+{
+    PROF_scope_sampled(descend, n);
+    work_for(10);
+    if (depth > 1)
+        descend(depth - 1, n);
+}
+
+TEST(sampled_recursion_counts_every_call_and_the_outermost_time)
+{
+    use_injected_clock();
+    for (int i = 0; i < 1000; i++)
+        descend(4, 8);
+    const json *row = section(profile("json"), "descend");
+    assert_int_equal(number(row, "calls"), 4000);
+    assert_near(number(row, "total_ns"), 40000, 1);
+}
+
+TEST(a_rate_of_one_or_less_times_every_call)
+{
+    use_injected_clock();
+    for (int64_t n = -2; n <= 1; n++)
+        descend(1, n);
+    assert_int_equal(number(section(profile("json"), "descend"), "timed"), 4);
+    assert_false(number(section(profile("json"), "descend"), "estimated"));
+}
+
+TEST_WITH(sampled_sections_chain_and_work_on_the_monotonic_clock, "PROF_CLOCK=monotonic")
+{
+    use_injected_clock();
+    for (int i = 0; i < 500; i++) {
+        PROF_start_sampled(first, 10);
+        work_for(30);
+        PROF_next(first, second);
+        work_for(5);
+        PROF_stop(second);
+        descend(1, 10);
+    }
+    const json *now = profile("json");
+    assert_int_equal(number(section(now, "first"), "total_ns"), 500 * 30);
+    assert_int_equal(number(section(now, "second"), "timed"), 500);
+    assert_int_equal(number(section(now, "descend"), "calls"), 500);
+    assert_int_equal(faults(now), 0);
+}
