@@ -4,6 +4,7 @@ set -u
 export LC_ALL=C
 
 here=tests/builds
+title=$(basename "$0" .sh)${1:+ $1}
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 passed=0
@@ -21,7 +22,7 @@ check() {
 }
 
 finish() {
-    echo "$(basename "$0" .sh)${1:+ $1}: $passed passed, $failed failed"
+    echo "$title: $passed passed, $failed failed"
     ((passed > 0 && failed == 0))
 }
 

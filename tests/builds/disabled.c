@@ -9,7 +9,12 @@
 
 static int evaluations;
 
-#define COUNTED(value) (evaluations++, value)
+static void count_evaluation(void)
+{
+    evaluations++;
+}
+
+#define COUNTED(value) (count_evaluation(), value)
 
 static int refuse(void *ctx, const char *data, size_t len)
 {

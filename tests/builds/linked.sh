@@ -65,4 +65,4 @@ arm64-*)
 arm64-gcc) build aarch64-linux-gnu-gcc c11 static -O2 ;;
 arm64-clang) build clang c17 shared -O2 --target=aarch64-linux-gnu ;;
 esac
-finish "$1"
+finish

@@ -27,3 +27,7 @@ test-arm64: export QEMU_LD_PREFIX = /usr/aarch64-linux-gnu
 test-arm64: $(LIBRARY)
 	$(MAKE) $(BUILD)/arm64/tests/run $(OWN_CMOCKA) BUILD=$(BUILD)/arm64 CC=aarch64-linux-gnu-gcc
 	$(RUN_UNDER) $(BUILD)/arm64/tests/run $(ONLY)
+
+ifneq ($(filter %.c,$(CMOCKA_LIBS)),)
+$(TEST_OBJECTS): $(wildcard tests/builds/cmocka/*)
+endif

@@ -2,7 +2,6 @@
 #include "cmocka.h"
 
 #include <setjmp.h>
-#include <stdlib.h>
 
 enum outcome { PASSED, FAILED, SKIPPED };
 

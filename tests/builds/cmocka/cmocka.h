@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 struct CMUnitTest {
@@ -25,6 +26,8 @@ void check_range(uintmax_t value, uintmax_t least, uintmax_t most, const char *f
 void check_equal(uintmax_t value, uintmax_t expected, const char *file, int line);
 void check_string(const char *value, const char *expected, const char *file, int line);
 
+#define test_malloc malloc
+#define test_free free
 #define fail() _fail(__FILE__, __LINE__)
 #define fail_msg(...) (fprintf(stderr, __VA_ARGS__), fputc('\n', stderr), fail())
 #define assert_true(condition) ((condition) ? (void)0 : fail_msg("%s is false", #condition))
