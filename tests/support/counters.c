@@ -1,5 +1,33 @@
 #include "counters.h"
 
+void add_sections(int count)
+{
+    for (int i = 0; i < count; i++) {
+        char name[32];
+        snprintf(name, sizeof name, "section.%d", i);
+        prof_start(named(name));
+        work_for(1234 * (uint64_t)(i + 1));
+        prof_stop(named(name));
+    }
+}
+
+void use_every_probe(void)
+{
+    prof_span token;
+    prof_thread_name("prober");
+    prof_span_begin(&token, named("every.span"));
+    prof_record(PROF_section(every.record), 1000);
+    PROF_scope(every.scope);
+    prof_note("note", 4);
+    PROF_start(every.first);
+    PROF_next(every.first, every.second);
+    PROF_stop(every.second);
+    const int mark = prof_mark();
+    PROF_start_sampled(every.sampled, 4);
+    prof_unwind(mark);
+    prof_span_end_noted(&token, "note", 4);
+}
+
 static const char *next_line(const char *line)
 {
     while (*line && *line++ != '\n')

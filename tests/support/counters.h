@@ -1,8 +1,14 @@
-/* What must hold between one page and the next, while writers run. */
+/* Making counts, reading them, and what must hold of them from one page to the next. */
 #ifndef TEST_COUNTERS_H
 #define TEST_COUNTERS_H
 
 #include "test.h"
+
+/* One call each of "section.0", "section.1" and so on. The injected clock must be in use. */
+void add_sections(int count);
+
+/* Calls each function that records, once. Its outer section is "every.scope". */
+void use_every_probe(void);
 
 /* In this order, a later page only adds lines. */
 #define METRICS_BY_NAME "metrics?sort=name"

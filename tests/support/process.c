@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <dirent.h>
-#include <ftw.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
 
@@ -102,30 +101,6 @@ rlim_t set_limit(int resource, rlim_t limit)
     return before.rlim_cur;
 }
 
-static char scratch_folder[] = "/tmp/prof-test-XXXXXX";
-static pid_t scratch_owner;
-
-static int remove_entry(const char *path, const struct stat *status, int type, struct FTW *place)
-{
-    (void)status, (void)type, (void)place;
-    return remove(path);
-}
-
-static void remove_scratch_folder(void)
-{
-    if (getpid() == scratch_owner)
-        nftw(scratch_folder, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
-}
-
-const char *enter_scratch_folder(void)
-{
-    assert_non_null(mkdtemp(scratch_folder));
-    scratch_owner = getpid();
-    atexit(remove_scratch_folder);
-    assert_int_equal(chdir(scratch_folder), 0);
-    return scratch_folder;
-}
-
 char *read_to_end(int fd)
 {
     char *text = NULL, part[16384];
@@ -148,12 +123,21 @@ char *read_file(const char *path)
     return text;
 }
 
-int send_stderr_to(const char *path)
+int capture_stderr(void)
 {
-    const int before = dup(STDERR_FILENO), fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
-    assert_int_equal(dup2(fd, STDERR_FILENO), STDERR_FILENO);
-    close(fd);
+    const int before = dup(STDERR_FILENO), file = memfd_create("stderr", 0);
+    assert_int_equal(dup2(file, STDERR_FILENO), STDERR_FILENO);
+    close(file);
     return before;
+}
+
+char *release_stderr(int before)
+{
+    lseek(STDERR_FILENO, 0, SEEK_SET);
+    char *text = read_to_end(STDERR_FILENO);
+    dup2(before, STDERR_FILENO);
+    close(before);
+    return text;
 }
 
 size_t occurrences(const char *text, const char *part)

@@ -38,6 +38,18 @@
     while (!(condition))                                                                           \
     usleep(100)
 
+/* A constructor that runs before the library's, in a TEST_WITH that sets `variable`. */
+#define BEFORE_LOAD(name, variable)                                                                \
+    static void name(void);                                                                        \
+    static void call_##name(void)                                                                  \
+    {                                                                                              \
+        if (getenv(variable))                                                                      \
+            arena_base() ? abort() : name();                                                       \
+    }                                                                                              \
+    __attribute__((section(".init_array.00100"), used)) static void (*name##_entry)(void) =        \
+        call_##name;                                                                               \
+    static void name(void)
+
 /* The child ends with _exit. It may assert. */
 pid_t start_child(void (*run)(void));
 void assert_child_succeeds(pid_t child);
@@ -59,15 +71,13 @@ void (*handler_of(int signo))(int);
 /* Returns the soft limit that it replaces. */
 rlim_t set_limit(int resource, rlim_t limit);
 
-/* Makes a folder the working one, and removes it at exit. Returns its path. */
-const char *enter_scratch_folder(void);
-
 /* All up to the end, or to where a read would fail. The caller may free it. */
 char *read_to_end(int fd);
 char *read_file(const char *path);
 
-/* Returns the descriptor that was stderr. */
-int send_stderr_to(const char *path);
+/* The first returns what the second needs to put stderr back and give all that was written. */
+int capture_stderr(void);
+char *release_stderr(int before);
 
 size_t occurrences(const char *text, const char *part);
 size_t entries_in(const char *folder);
