@@ -6,7 +6,7 @@ import os
 import re
 import tempfile
 from pathlib import Path
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Sequence
 from urllib.parse import urlencode
 from xml.etree import ElementTree
 
@@ -48,19 +48,14 @@ def promtool_check_metrics(metrics: str) -> None:
     run_without_home(["promtool", "check", "metrics"], metrics)
 
 
-class Top(NamedTuple):
-    heading: str
-    flat: dict[str, int]
-
-
-def pprof_top(sample_type: str, *arguments: str) -> Top:
-    """Every row of -top that is not zero, unrounded."""
+def pprof_top(sample_type: str, *arguments: str) -> dict[str, int]:
+    """Each function's `flat`, unrounded, where it is not zero."""
     unit = [] if sample_type == "calls" else ["-unit=ns"]
     options = ["-top", "-nodefraction=0", f"-sample_index={sample_type}", *unit]
     output = run_without_home(["go", "tool", "pprof", *options, *arguments])
-    heading, table = output.split("cum%\n")
+    table = output.split("cum%\n")[1]
     rows = (line.split(None, 5) for line in table.split("\n")[:-1])
-    return Top(heading, without_zeros({row[5]: int(row[0].removesuffix("ns")) for row in rows}))
+    return without_zeros({row[5]: int(row[0].removesuffix("ns")) for row in rows})
 
 
 def without_zeros(figures: dict[str, int]) -> dict[str, int]:

@@ -78,8 +78,8 @@ class Names(unittest.TestCase):
 
     def test_pprof(self) -> None:
         top = readers.pprof_top("calls", self.host.url("pprof"))
-        self.assertEqual(by_name(top.flat.items()), ALL_CALLS)
-        self.assertNotRegex("".join(top.flat), OBEYED_BY_TERMINALS)
+        self.assertEqual(by_name(top.items()), ALL_CALLS)
+        self.assertNotRegex("".join(top), OBEYED_BY_TERMINALS)
 
     def test_flame_graph(self) -> None:
         graph = readers.flame_graph(self.host.page("folded"))
@@ -93,6 +93,13 @@ class Names(unittest.TestCase):
             {name.translate(rounded): self_ns[name] for name in NAMES},
         )
         self.assertEqual(len(graph.findall(".//{*}script")), 1, "only the graph's own")
+
+    def test_flame_graph_with_a_label_too_long_for_its_box(self) -> None:
+        # Debian's flamegraph.pl cuts by bytes. Of these two, it would cut one in mid-letter.
+        for name in "\u00e9" * 120, "x" + "\u00e9" * 120:
+            with NamesHost([name.encode()]) as host:
+                graph = readers.flame_graph(host.page("folded?filter=%c3%a9"))
+            self.assertIn(name.encode(), by_name(readers.frames_of(graph)))
 
     def test_curl_and_squidclient(self) -> None:
         for page in (

@@ -60,7 +60,8 @@ class Pages(unittest.TestCase):
         self.assertCountEqual([box for box in drawn if box[1]], [box for box in boxes if box[1]])
 
     def test_trace_events_nest_on_named_tracks(self) -> None:
-        events = json.loads(curl(self.guarded.url("trace")), parse_float=Decimal)["traceEvents"]
+        trace = curl(self.guarded.url("trace?limit=1000"))
+        events = json.loads(trace, parse_float=Decimal)["traceEvents"]
         names, tracks = {}, defaultdict(list)
         for event in events:
             track = event["pid"], event["tid"]

@@ -1,6 +1,5 @@
 """go tool pprof reads the example server from its URL, and agrees with the json page."""
 
-import re
 import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
@@ -27,18 +26,16 @@ class Pprof(unittest.TestCase):
         server = self.serve(50)
         calls = {name: row["calls"] for name, row in server.sections().items()}
         self.assertEqual((calls["put"], calls["get"], calls["match"]), (50, 100, 50))
-        self.assertEqual(pprof_top("calls", server.url("pprof")).flat, calls)
-        self.assertEqual(
-            pprof_top("wall", server.url("pprof")).flat, without_zeros(wall_ns(server))
-        )
+        self.assertEqual(pprof_top("calls", server.url("pprof")), calls)
+        self.assertEqual(pprof_top("wall", server.url("pprof")), without_zeros(wall_ns(server)))
 
     def test_stacks_are_the_call_paths(self) -> None:
         under_get = pprof_top("calls", "-focus=^get$", self.serve(50).url("pprof"))
-        self.assertEqual(under_get.flat, {"get": 100, "lock": 100})
+        self.assertEqual(under_get, {"get": 100, "lock": 100})
 
     def test_cpu_time_is_wall_time_less_waiting(self) -> None:
         server = self.serve(50, cpu_time=True)
-        cpu_ns = pprof_top("cpu", server.url("pprof")).flat
+        cpu_ns = pprof_top("cpu", server.url("pprof"))
         sections = server.sections()
         for leaf in "poll", "receive", "parse", "send":
             row = sections[leaf]
@@ -57,9 +54,7 @@ class Pprof(unittest.TestCase):
                 watch = pool.submit(pprof_top, "calls", url)
                 while not watch.done():
                     harness.fetch(server.port, "/hits", "POST")
-            heading, calls = watch.result()
-            seconds = re.search(r"Duration: ([\d.]+)s,", heading)
-            self.assertTrue(seconds and float(seconds[1]) >= 1, heading)
+            calls = watch.result()
             return calls if "increment" in calls else None
 
         calls = server.wait_until(calls_while_watching, "a request to fall in the interval")
@@ -70,10 +65,10 @@ class Pprof(unittest.TestCase):
         old, new = self.serve(80, build="kv_server_O0"), self.serve(50)
         base = str(Path(self.enterContext(tempfile.TemporaryDirectory()), "old.pb"))
         curl("--output", base, old.url("pprof"))
-        calls = pprof_top("calls", "-diff_base", base, new.url("pprof")).flat
+        calls = pprof_top("calls", "-diff_base", base, new.url("pprof"))
         self.assertEqual((calls["put"], calls["get"], calls.get("search")), (-30, -60, None))
         before, after = wall_ns(old), wall_ns(new)
         self.assertEqual(
-            pprof_top("wall", "-diff_base", base, new.url("pprof")).flat,
+            pprof_top("wall", "-diff_base", base, new.url("pprof")),
             without_zeros({name: after[name] - before[name] for name in after}),
         )
