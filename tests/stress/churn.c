@@ -2,8 +2,6 @@
  * a process with one thread, so that ThreadSanitizer lets it fork or start threads. */
 #include "ledger.h"
 
-#include <sys/mman.h>
-
 /* Eight writers are alive at most. One that looks for a shard can just miss one that comes free. */
 enum { THREADS_AT_ONCE = 4, MOST_SHARDS = 16 };
 
@@ -88,27 +86,19 @@ static void operate(void)
     }
 }
 
-static char *dumped(const char *request)
-{
-    const int fd = memfd_create("page", 0);
-    assert_int_equal(prof_dump(fd, request), 0);
-    lseek(fd, 0, SEEK_SET);
-    char *text = read_to_end(fd);
-    close(fd);
-    return text;
-}
-
-static char *fetch(const char *request)
+static char *read_somehow(const char *request)
 {
     const uint64_t way = draw_below(3);
-    return way == 0 ? (char *)page(request) : way == 1 ? dumped(request) : scrape(port, request);
+    return way == 0   ? (char *)page(request)
+           : way == 1 ? dumped_by(prof_dump, request)
+                      : scrape(port, request);
 }
 
 /* Returns whether calls have been dropped. */
 static bool check_figures(void)
 {
     const request_counts due = requests_due();
-    char *text = fetch("json");
+    char *text = read_somehow("json");
     const json *now = json_parse(text);
     assert_consistent(now);
     assert_agrees_with_ledger(now, due);
@@ -125,7 +115,7 @@ static bool check_figures(void)
 static void check_counters(void)
 {
     static char *earlier;
-    char *later = fetch(METRICS_BY_NAME);
+    char *later = read_somehow(METRICS_BY_NAME);
     assert_no_counter_fell(earlier ? earlier : "", later);
     free(earlier);
     earlier = later;
@@ -133,7 +123,7 @@ static void check_counters(void)
 
 static void check_page(const char *request)
 {
-    char *text = fetch(request);
+    char *text = read_somehow(request);
     if (strcmp(prof_content_type(request), "application/json") == 0) {
         const json *parsed = json_parse(text);
         if (strncmp(request, "json", strlen("json")) == 0)

@@ -123,6 +123,16 @@ char *read_file(const char *path)
     return text;
 }
 
+char *dumped_by(int (*dump)(int, const char *), const char *request)
+{
+    const int file = memfd_create("page", 0);
+    assert_int_equal(dump(file, request), 0);
+    lseek(file, 0, SEEK_SET);
+    char *text = read_to_end(file);
+    close(file);
+    return text;
+}
+
 int capture_stderr(void)
 {
     const int before = dup(STDERR_FILENO), file = memfd_create("stderr", 0);

@@ -38,6 +38,10 @@
     while (!(condition))                                                                           \
     usleep(100)
 
+#define EVERY_PAGE(section)                                                                        \
+    "menu", "report", "cpu_profile", "tree", ("histogram?section=" section), "threads", "active",  \
+        "slow", "trace", "json?last=5s", "metrics", "pprof", "folded", "dashboard"
+
 /* A constructor that runs before the library's, in a TEST_WITH that sets `variable`. */
 #define BEFORE_LOAD(name, variable)                                                                \
     static void name(void);                                                                        \
@@ -74,6 +78,9 @@ rlim_t set_limit(int resource, rlim_t limit);
 /* All up to the end, or to where a read would fail. The caller may free it. */
 char *read_to_end(int fd);
 char *read_file(const char *path);
+
+/* What this prof_dump writes to a file. The caller may free it. */
+char *dumped_by(int (*dump)(int, const char *), const char *request);
 
 /* The first returns what the second needs to put stderr back and give all that was written. */
 int capture_stderr(void);

@@ -1,0 +1,1 @@
+#include "prof_impl.h"
