@@ -1204,7 +1204,7 @@ static prof_path *prof_path_of(uint32_t parent, prof_section section)
 typedef enum prof_tally_kind {
     PROF_PLAIN,    /* sections and spans */
     PROF_NESTING,  /* the calls of a section that had a call of the same section inside */
-    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and nothing is ever pending */
+    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it goes from step 4 round to 3 */
 } prof_tally_kind;
 
 /* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
@@ -1273,6 +1273,11 @@ static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_
     while (!PROF_SWAP_IF(path->tallies, tally->next, tally))
         continue;
     return tally;
+}
+
+static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
+{
+    return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
 }
 
 PROF_INLINE uint32_t *prof_tally_chunk(prof_tally *tally, uint32_t offset)
@@ -1394,7 +1399,15 @@ PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
     tally->routine_until = ticks <= prof_clock.brief_ticks ? tally->second_ends : 0;
 }
 
-/* Works out which step a writer had reached when it died, or left a probe by longjmp. */
+/* With no counter read to hide behind, there is no gain in leaving the call pending. */
+PROF_INLINE void prof_tally_record(prof_tally *tally, uint64_t ns)
+{
+    prof_tally_widen(tally, ns);
+    prof_tally_hold(tally, ns);
+    prof_tally_file(tally, ns);
+}
+
+/* Finishes the filing of a writer that died, or left a probe by longjmp. */
 static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
@@ -1403,10 +1416,11 @@ static void prof_tally_repair(prof_tally *tally)
             filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
-    tally->has_pending = tally->kind != PROF_RECORDED && (filed ^ tally->ended) & 1;
+    if ((filed ^ tally->ended) & 1)
+        prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
+    PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
+    tally->has_pending = false;
     tally->routine_until = tally->second_ends = 0;
-    if (!tally->has_pending)
-        PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
 }
 
 /* src/record/shard.h */
@@ -1522,7 +1536,7 @@ typedef struct prof_shard {
     uint64_t owners;
     prof_identity who;
     uint64_t identity_number;
-    prof_life life __attribute__((aligned(PROF_CACHE_LINE)));
+    prof_life life;
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
     prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];
@@ -3362,8 +3376,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
     } else {
-        prof_tally_widen(tally, ns);
-        prof_tally_file(tally, ns);
+        prof_tally_record(tally, ns);
     }
     prof_leave(prof_own_shard());
 }
@@ -3374,8 +3387,9 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
-        const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns >= tally->min_ticks) &&
-                          PROF_LIKELY(ns <= tally->max_ticks) && prof_tally_try_file(tally, ns);
+        const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);
+        if (done)
+            prof_tally_record(tally, ns);
         prof_leave_at(shard, gate);
         if (PROF_LIKELY(done))
             return;
@@ -3404,7 +3418,8 @@ int prof_mark(void)
 {
     if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY)
         return PROF_MARK_IN_PROBE;
-    prof_shard *shard = prof_own_shard() && prof_is_on() ? prof_enter(0) : NULL;
+    /* This claims a shard, so no jump to the mark can cut the claiming short. */
+    prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
     if (!shard)
         return 0;
     const uint64_t depth =
@@ -4377,11 +4392,6 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
     calls->sums.measured_ns += ns;
 }
 
-static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
-{
-    return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
-}
-
 /* Reads the durations. A pass that raced the writer may have missed the call that was pending,
  * which the next is sure to see. After that, a pass is good enough once the excess that was filed
  * during it, the only doubt in its total, is less than one call. */
@@ -4397,7 +4407,7 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
 
         if (calls->sums.measured < ended) {
             calls->sums.measured_ns += settled_ns;
-            prof_count_pending(calls, tally, prof_ticks_to_ns(pending_ticks));
+            prof_count_pending(calls, tally, prof_tally_ns(tally, pending_ticks));
             break;
         }
         calls->sums.measured_ns += excess_ns;
@@ -5855,7 +5865,8 @@ static void prof_warn_of_window(prof_job *job)
                   prof_duration(job->snapshot.window_ns).text);
 }
 
-static void prof_warn_of_all(prof_job *job)
+/* Those that bear on any figure. */
+static void prof_warn_of_recording(prof_job *job)
 {
     if (!job->snapshot.enabled)
         prof_warn(job, "Switch them on with prof_enable(1), POST /enable or PROF_ENABLED=1.",
@@ -5867,7 +5878,6 @@ static void prof_warn_of_all(prof_job *job)
                   "setting: %s=%.*s is not understood; it takes %s.", bad->name,
                   PROF_ESCAPED(value), bad->valid);
     }
-    prof_warn_of_window(job);
     prof_warn_of_clock(job);
     for (size_t kind = 0; kind < PROF_FAULT_KINDS; kind++)
         prof_warn_of_faults(job, kind);
@@ -5876,6 +5886,12 @@ static void prof_warn_of_all(prof_job *job)
                   "memory: %s of the %lu MB arena is in use.",
                   prof_percent(job->snapshot.arena_used, prof_arena.size).text,
                   prof_arena.size >> 20);
+}
+
+static void prof_warn_of_all(prof_job *job)
+{
+    prof_warn_of_window(job);
+    prof_warn_of_recording(job);
     prof_warn_of_coverage(job);
 }
 
@@ -7436,10 +7452,12 @@ static prof_slow_calls prof_read_slow_calls(const prof_snapshot *snapshot, uint6
     slow.calls = PROF_SCRATCH(snapshot->scratch, prof_slow_call, count);
     for (size_t i = 0; slow.calls && i < count; i++) {
         /* A slower call of the same path may have taken the seat since. */
-        if (!prof_copy_story(copy, list[i]->story, true) ||
-            prof_path_of_tally(snapshot, copy->head.tally) != list[i]->path)
+        const prof_row *path = prof_copy_story(copy, list[i]->story, true)
+                                   ? prof_path_of_tally(snapshot, copy->head.tally)
+                                   : NULL;
+        if (!path || path != list[i]->path)
             continue;
-        slow.calls[slow.count].path = list[i]->path;
+        slow.calls[slow.count].path = path;
         slow.count += prof_tell_story(snapshot, copy, &slow.calls[slow.count]);
     }
     return slow;
@@ -7528,8 +7546,7 @@ static void prof_page_slow(prof_job *job)
     if (job->request.hides_notes)
         prof_put(&job->out,
                  "Notes are withheld; on the endpoint they need a token or a unix socket.\n");
-    job->window_is_off = false;
-    prof_warn_of_all(job);
+    prof_warn_of_recording(job);
     for (size_t i = 0; i < slow.count; i++)
         prof_put_slow_call(job, &slow.calls[i]);
     if (!slow.count)
@@ -9286,15 +9303,8 @@ typedef struct prof_fd_sink {
     int fd, error;
     bool is_socket, is_pipe, is_terminal;
     uint64_t give_up_ns;
-    const sigset_t *coalesced; /* signals to take off the queue before each part, or NULL */
-} prof_fd_sink;
 
-/* Takes one of these blocked signals off the queue, if one is there. */
-static bool prof_take_signal(const sigset_t *signals)
-{
-    const struct timespec no_wait = {0, 0};
-    return sigtimedwait(signals, NULL, &no_wait) > 0;
-}
+} prof_fd_sink;
 
 /* The most that cannot block once poll has found room. A terminal reports room for as little as
  * 128 bytes, and looks again at each line end. */
@@ -9324,8 +9334,7 @@ static ssize_t prof_write_some(const prof_fd_sink *sink, const char *data, size_
 static int prof_write_to_fd(void *ctx, const char *data, size_t len)
 {
     prof_fd_sink *sink = (prof_fd_sink *)ctx;
-    if (sink->coalesced)
-        prof_take_signal(sink->coalesced);
+
     while (len && !sink->error) {
         const ssize_t written = prof_write_some(sink, data, len);
         if (written > 0) {
@@ -9343,7 +9352,7 @@ static int prof_write_to_fd(void *ctx, const char *data, size_t len)
 static prof_fd_sink prof_sink_on(int fd)
 {
     struct stat status;
-    prof_fd_sink sink = {fd, 0, false, false, false, prof_steady_ns() + PROF_LONGEST_DUMP_NS, NULL};
+    prof_fd_sink sink = {fd, 0, false, false, false, prof_steady_ns() + PROF_LONGEST_DUMP_NS};
     if (fstat(fd, &status) != 0) {
         sink.error = errno;
         return sink;
@@ -9377,7 +9386,8 @@ static void prof_guard_end(prof_write_guard *guard, int error)
         sigset_t raised;
         sigemptyset(&raised);
         sigaddset(&raised, signo);
-        prof_take_signal(&raised);
+        const struct timespec no_wait = {0, 0};
+        sigtimedwait(&raised, NULL, &no_wait);
     }
     pthread_sigmask(SIG_SETMASK, &guard->mask_before, NULL);
 }
@@ -9407,15 +9417,22 @@ int prof_dump(int fd, const char *request)
 /* The report on a signal. The handler writes it then and there, so it needs no thread and works
  * when the server is hung. The file is opened for each report, so no descriptor is held. */
 
+#include <sys/syscall.h>
+
 enum { PROF_DUMP_SIGNALS = 8 };
 
-typedef enum prof_dump_state { PROF_IDLE, PROF_DUMPING, PROF_WANTED_AGAIN } prof_dump_state;
+typedef enum prof_dump_state { PROF_IDLE, PROF_DUMPING, PROF_WANTED } prof_dump_state;
 
-static struct prof_signal_dump {
+typedef struct prof_signal_dump {
     int signo;
-    uint32_t state;
+    uint32_t state; /* a signal that finds another thread at work leaves PROF_WANTED for it */
+    uint64_t rest_until_ns;
+    int timer;
+    bool has_timer;
     char path[PATH_MAX]; /* absolute; empty for stderr */
-} prof_signal_dumps[PROF_DUMP_SIGNALS];
+} prof_signal_dump;
+
+static prof_signal_dump prof_signal_dumps[PROF_DUMP_SIGNALS];
 
 /* O_NONBLOCK, or a FIFO with no reader would hang the open. */
 #define PROF_APPENDING (O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -9451,43 +9468,70 @@ static void prof_explain_on_stderr(prof_fd_sink *sink, const char *path, int err
     prof_guard_end(&guard, sink->error);
 }
 
-static void prof_report_to(const char *path, const sigset_t *coalesced)
+static void prof_report_to(const char *path)
 {
     const int fd = path[0] ? open(path, PROF_APPENDING | O_CREAT, 0600) : -1;
     int error = errno;
     if (fd >= 0) {
         prof_fd_sink file = prof_sink_on(fd);
-        file.coalesced = coalesced;
+
         error = prof_dump_to(&file, NULL);
         close(fd);
         if (!error)
             return;
     }
     prof_fd_sink standard_error = prof_sink_on(STDERR_FILENO);
-    standard_error.coalesced = coalesced;
+
     if (path[0])
         prof_explain_on_stderr(&standard_error, path, error);
     prof_dump_to(&standard_error, NULL);
 }
 
-/* Signals that come during a report get one more between them. Those that come during that one are
- * dropped, so that no stream of signals can keep a thread from the host. */
-static void prof_answer_signal(struct prof_signal_dump *dump)
+/* The system calls are made directly, as libc's timer_create may call malloc. */
+static void prof_timer_cancel(prof_signal_dump *dump)
 {
-    sigset_t own;
-    sigemptyset(&own);
-    sigaddset(&own, PROF_LOAD(dump->signo));
-    uint32_t state = PROF_LOAD(dump->state);
-    while (!PROF_SWAP_IF(dump->state, state, state == PROF_IDLE ? PROF_DUMPING : PROF_WANTED_AGAIN))
-        continue;
-    if (state != PROF_IDLE)
+    if (dump->has_timer)
+        syscall(SYS_timer_delete, (long)dump->timer);
+    dump->has_timer = false;
+}
+
+/* Gives the host `rest_ns` without a report, and has the signal sent again then. So no stream of
+ * signals can starve a thread, and yet each is followed by a report that began after it. */
+static void prof_defer_report(prof_signal_dump *dump, uint64_t rest_ns)
+{
+    const struct itimerspec delay = {
+        {0, 0}, {(time_t)(rest_ns / PROF_SECOND), (long)(rest_ns % PROF_SECOND) | 1}};
+    struct sigevent event;
+    memset(&event, 0, sizeof event);
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = dump->signo;
+    if (!dump->has_timer &&
+        syscall(SYS_timer_create, (long)CLOCK_MONOTONIC, &event, &dump->timer) != 0)
         return;
-    prof_report_to(dump->path, NULL);
-    state = PROF_DUMPING;
-    if (!prof_take_signal(&own) && PROF_SWAP_IF(dump->state, state, PROF_IDLE))
+    dump->has_timer = true;
+    PROF_STORE(dump->rest_until_ns, prof_kernel_ns(CLOCK_MONOTONIC) + rest_ns);
+    syscall(SYS_timer_settime, (long)dump->timer, 0L, &delay, NULL);
+}
+
+static void prof_answer_signal(prof_signal_dump *dump)
+{
+    const uint64_t began_ns = prof_kernel_ns(CLOCK_MONOTONIC);
+    if (began_ns < PROF_LOAD(dump->rest_until_ns) ||
+        PROF_EXCHANGE(dump->state, PROF_WANTED) != PROF_IDLE)
         return;
-    prof_report_to(dump->path, &own);
-    PROF_STORE(dump->state, PROF_IDLE);
+    PROF_STORE(dump->state, PROF_DUMPING);
+    prof_timer_cancel(dump);
+    prof_report_to(dump->path);
+
+    const uint64_t took_ns = prof_kernel_ns(CLOCK_MONOTONIC) - began_ns;
+    sigset_t pending;
+    if (sigpending(&pending) == 0 && sigismember(&pending, dump->signo))
+        prof_defer_report(dump, took_ns);
+    for (uint32_t state = PROF_DUMPING; !PROF_SWAP_IF(dump->state, state, PROF_IDLE);
+         state = PROF_DUMPING) {
+        PROF_STORE(dump->state, PROF_DUMPING);
+        prof_defer_report(dump, took_ns);
+    }
 }
 
 static void prof_on_signal(int signo)
@@ -9500,7 +9544,7 @@ static void prof_on_signal(int signo)
 }
 
 /* Waits for a report in another thread to end, and holds off the next. Reports have time limits. */
-static void prof_hold_reports(struct prof_signal_dump *dump)
+static void prof_hold_reports(prof_signal_dump *dump)
 {
     for (uint32_t idle = PROF_IDLE; !PROF_SWAP_IF(dump->state, idle, PROF_DUMPING);
          idle = PROF_IDLE)
@@ -9546,7 +9590,7 @@ static int prof_check_report_path(char *absolute)
     return error;
 }
 
-static struct prof_signal_dump *prof_signal_dump_for(int signo)
+static prof_signal_dump *prof_signal_dump_for(int signo)
 {
     for (size_t i = 0; i < PROF_DUMP_SIGNALS; i++) {
         int taken_by = 0;
@@ -9576,7 +9620,7 @@ int prof_dump_on_signal(int signo, const char *path)
     int error = path ? prof_absolute_path(absolute, prof_text_of(path)) : 0;
     if (path && !error)
         error = prof_check_report_path(absolute);
-    struct prof_signal_dump *dump = error ? NULL : prof_signal_dump_for(signo);
+    prof_signal_dump *dump = error ? NULL : prof_signal_dump_for(signo);
     if (!dump)
         return prof_fail(error ? error : ENOSPC);
     prof_hold_reports(dump);
@@ -9602,15 +9646,22 @@ static void prof_signal_dumps_end(void)
         action.sa_handler = SIG_IGN;
         sigaction(signo, &action, NULL);
         prof_hold_reports(&prof_signal_dumps[i]);
+        prof_timer_cancel(&prof_signal_dumps[i]);
         PROF_STORE(prof_signal_dumps[i].state, PROF_IDLE);
     }
 }
 
-/* For a forked child, which lacks the thread that may have been reporting. */
+/* For a forked child, which has no timer, nor the thread that may have been reporting. */
 static void prof_signal_dumps_release(void)
 {
-    for (size_t i = 0; i < PROF_DUMP_SIGNALS; i++)
-        PROF_STORE(prof_signal_dumps[i].state, PROF_IDLE);
+    for (prof_signal_dump *dump = prof_signal_dumps; dump < prof_signal_dumps + PROF_DUMP_SIGNALS;
+         dump++) {
+        if (!dump->signo)
+            continue;
+        dump->has_timer = false;
+        PROF_STORE(dump->rest_until_ns, 0);
+        PROF_STORE(dump->state, PROF_IDLE);
+    }
 }
 
 /* src/serve/endpoint.h */

@@ -99,7 +99,7 @@ TEST(outliers_at_start_up_do_not_hide_one_from_the_last_minute)
     for (uint64_t i = 0; i < 50; i++)
         request(i ? "cold" : "coldest", 0, SECONDS / (i + 1));
     for (int minutes = 0; minutes < 60; minutes += 1 + minutes) {
-        char note[16];
+        char note[32];
         snprintf(note, sizeof note, "after %d", minutes);
         usual_requests(100 + minutes * 600, 100 * MS);
         request(note, 2, (uint64_t)(100 - minutes) * US);

@@ -84,8 +84,7 @@ static void prof_page_slow(prof_job *job)
     if (job->request.hides_notes)
         prof_put(&job->out,
                  "Notes are withheld; on the endpoint they need a token or a unix socket.\n");
-    job->window_is_off = false;
-    prof_warn_of_all(job);
+    prof_warn_of_recording(job);
     for (size_t i = 0; i < slow.count; i++)
         prof_put_slow_call(job, &slow.calls[i]);
     if (!slow.count)

@@ -151,7 +151,8 @@ static void prof_warn_of_window(prof_job *job)
                   prof_duration(job->snapshot.window_ns).text);
 }
 
-static void prof_warn_of_all(prof_job *job)
+/* Those that bear on any figure. */
+static void prof_warn_of_recording(prof_job *job)
 {
     if (!job->snapshot.enabled)
         prof_warn(job, "Switch them on with prof_enable(1), POST /enable or PROF_ENABLED=1.",
@@ -163,7 +164,6 @@ static void prof_warn_of_all(prof_job *job)
                   "setting: %s=%.*s is not understood; it takes %s.", bad->name,
                   PROF_ESCAPED(value), bad->valid);
     }
-    prof_warn_of_window(job);
     prof_warn_of_clock(job);
     for (size_t kind = 0; kind < PROF_FAULT_KINDS; kind++)
         prof_warn_of_faults(job, kind);
@@ -172,5 +172,11 @@ static void prof_warn_of_all(prof_job *job)
                   "memory: %s of the %lu MB arena is in use.",
                   prof_percent(job->snapshot.arena_used, prof_arena.size).text,
                   prof_arena.size >> 20);
+}
+
+static void prof_warn_of_all(prof_job *job)
+{
+    prof_warn_of_window(job);
+    prof_warn_of_recording(job);
     prof_warn_of_coverage(job);
 }

@@ -259,10 +259,12 @@ static prof_slow_calls prof_read_slow_calls(const prof_snapshot *snapshot, uint6
     slow.calls = PROF_SCRATCH(snapshot->scratch, prof_slow_call, count);
     for (size_t i = 0; slow.calls && i < count; i++) {
         /* A slower call of the same path may have taken the seat since. */
-        if (!prof_copy_story(copy, list[i]->story, true) ||
-            prof_path_of_tally(snapshot, copy->head.tally) != list[i]->path)
+        const prof_row *path = prof_copy_story(copy, list[i]->story, true)
+                                   ? prof_path_of_tally(snapshot, copy->head.tally)
+                                   : NULL;
+        if (!path || path != list[i]->path)
             continue;
-        slow.calls[slow.count].path = list[i]->path;
+        slow.calls[slow.count].path = path;
         slow.count += prof_tell_story(snapshot, copy, &slow.calls[slow.count]);
     }
     return slow;

@@ -121,11 +121,6 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
     calls->sums.measured_ns += ns;
 }
 
-static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
-{
-    return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
-}
-
 /* Reads the durations. A pass that raced the writer may have missed the call that was pending,
  * which the next is sure to see. After that, a pass is good enough once the excess that was filed
  * during it, the only doubt in its total, is less than one call. */
@@ -141,7 +136,7 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
 
         if (calls->sums.measured < ended) {
             calls->sums.measured_ns += settled_ns;
-            prof_count_pending(calls, tally, prof_ticks_to_ns(pending_ticks));
+            prof_count_pending(calls, tally, prof_tally_ns(tally, pending_ticks));
             break;
         }
         calls->sums.measured_ns += excess_ns;

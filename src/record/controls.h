@@ -21,7 +21,8 @@ int prof_mark(void)
 {
     if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY)
         return PROF_MARK_IN_PROBE;
-    prof_shard *shard = prof_own_shard() && prof_is_on() ? prof_enter(0) : NULL;
+    /* This claims a shard, so no jump to the mark can cut the claiming short. */
+    prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
     if (!shard)
         return 0;
     const uint64_t depth =

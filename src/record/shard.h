@@ -114,7 +114,7 @@ typedef struct prof_shard {
     uint64_t owners;
     prof_identity who;
     uint64_t identity_number;
-    prof_life life __attribute__((aligned(PROF_CACHE_LINE)));
+    prof_life life;
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
     prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];

@@ -134,8 +134,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
     } else {
-        prof_tally_widen(tally, ns);
-        prof_tally_file(tally, ns);
+        prof_tally_record(tally, ns);
     }
     prof_leave(prof_own_shard());
 }
@@ -146,8 +145,9 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
-        const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns >= tally->min_ticks) &&
-                          PROF_LIKELY(ns <= tally->max_ticks) && prof_tally_try_file(tally, ns);
+        const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);
+        if (done)
+            prof_tally_record(tally, ns);
         prof_leave_at(shard, gate);
         if (PROF_LIKELY(done))
             return;

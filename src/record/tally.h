@@ -24,7 +24,7 @@
 typedef enum prof_tally_kind {
     PROF_PLAIN,    /* sections and spans */
     PROF_NESTING,  /* the calls of a section that had a call of the same section inside */
-    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and nothing is ever pending */
+    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it goes from step 4 round to 3 */
 } prof_tally_kind;
 
 /* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
@@ -93,6 +93,11 @@ static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_
     while (!PROF_SWAP_IF(path->tallies, tally->next, tally))
         continue;
     return tally;
+}
+
+static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
+{
+    return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
 }
 
 PROF_INLINE uint32_t *prof_tally_chunk(prof_tally *tally, uint32_t offset)
@@ -214,7 +219,15 @@ PROF_INLINE void prof_tally_add(prof_tally *tally, uint64_t ticks)
     tally->routine_until = ticks <= prof_clock.brief_ticks ? tally->second_ends : 0;
 }
 
-/* Works out which step a writer had reached when it died, or left a probe by longjmp. */
+/* With no counter read to hide behind, there is no gain in leaving the call pending. */
+PROF_INLINE void prof_tally_record(prof_tally *tally, uint64_t ns)
+{
+    prof_tally_widen(tally, ns);
+    prof_tally_hold(tally, ns);
+    prof_tally_file(tally, ns);
+}
+
+/* Finishes the filing of a writer that died, or left a probe by longjmp. */
 static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
@@ -223,8 +236,9 @@ static void prof_tally_repair(prof_tally *tally)
             filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
-    tally->has_pending = tally->kind != PROF_RECORDED && (filed ^ tally->ended) & 1;
+    if ((filed ^ tally->ended) & 1)
+        prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
+    PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
+    tally->has_pending = false;
     tally->routine_until = tally->second_ends = 0;
-    if (!tally->has_pending)
-        PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
 }

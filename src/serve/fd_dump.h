@@ -16,15 +16,8 @@ typedef struct prof_fd_sink {
     int fd, error;
     bool is_socket, is_pipe, is_terminal;
     uint64_t give_up_ns;
-    const sigset_t *coalesced; /* signals to take off the queue before each part, or NULL */
-} prof_fd_sink;
 
-/* Takes one of these blocked signals off the queue, if one is there. */
-static bool prof_take_signal(const sigset_t *signals)
-{
-    const struct timespec no_wait = {0, 0};
-    return sigtimedwait(signals, NULL, &no_wait) > 0;
-}
+} prof_fd_sink;
 
 /* The most that cannot block once poll has found room. A terminal reports room for as little as
  * 128 bytes, and looks again at each line end. */
@@ -54,8 +47,7 @@ static ssize_t prof_write_some(const prof_fd_sink *sink, const char *data, size_
 static int prof_write_to_fd(void *ctx, const char *data, size_t len)
 {
     prof_fd_sink *sink = (prof_fd_sink *)ctx;
-    if (sink->coalesced)
-        prof_take_signal(sink->coalesced);
+
     while (len && !sink->error) {
         const ssize_t written = prof_write_some(sink, data, len);
         if (written > 0) {
@@ -73,7 +65,7 @@ static int prof_write_to_fd(void *ctx, const char *data, size_t len)
 static prof_fd_sink prof_sink_on(int fd)
 {
     struct stat status;
-    prof_fd_sink sink = {fd, 0, false, false, false, prof_steady_ns() + PROF_LONGEST_DUMP_NS, NULL};
+    prof_fd_sink sink = {fd, 0, false, false, false, prof_steady_ns() + PROF_LONGEST_DUMP_NS};
     if (fstat(fd, &status) != 0) {
         sink.error = errno;
         return sink;
@@ -107,7 +99,8 @@ static void prof_guard_end(prof_write_guard *guard, int error)
         sigset_t raised;
         sigemptyset(&raised);
         sigaddset(&raised, signo);
-        prof_take_signal(&raised);
+        const struct timespec no_wait = {0, 0};
+        sigtimedwait(&raised, NULL, &no_wait);
     }
     pthread_sigmask(SIG_SETMASK, &guard->mask_before, NULL);
 }

@@ -4,15 +4,22 @@
 
 #include "fd_dump.h"
 
+#include <sys/syscall.h>
+
 enum { PROF_DUMP_SIGNALS = 8 };
 
-typedef enum prof_dump_state { PROF_IDLE, PROF_DUMPING, PROF_WANTED_AGAIN } prof_dump_state;
+typedef enum prof_dump_state { PROF_IDLE, PROF_DUMPING, PROF_WANTED } prof_dump_state;
 
-static struct prof_signal_dump {
+typedef struct prof_signal_dump {
     int signo;
-    uint32_t state;
+    uint32_t state; /* a signal that finds another thread at work leaves PROF_WANTED for it */
+    uint64_t rest_until_ns;
+    int timer;
+    bool has_timer;
     char path[PATH_MAX]; /* absolute; empty for stderr */
-} prof_signal_dumps[PROF_DUMP_SIGNALS];
+} prof_signal_dump;
+
+static prof_signal_dump prof_signal_dumps[PROF_DUMP_SIGNALS];
 
 /* O_NONBLOCK, or a FIFO with no reader would hang the open. */
 #define PROF_APPENDING (O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -48,43 +55,70 @@ static void prof_explain_on_stderr(prof_fd_sink *sink, const char *path, int err
     prof_guard_end(&guard, sink->error);
 }
 
-static void prof_report_to(const char *path, const sigset_t *coalesced)
+static void prof_report_to(const char *path)
 {
     const int fd = path[0] ? open(path, PROF_APPENDING | O_CREAT, 0600) : -1;
     int error = errno;
     if (fd >= 0) {
         prof_fd_sink file = prof_sink_on(fd);
-        file.coalesced = coalesced;
+
         error = prof_dump_to(&file, NULL);
         close(fd);
         if (!error)
             return;
     }
     prof_fd_sink standard_error = prof_sink_on(STDERR_FILENO);
-    standard_error.coalesced = coalesced;
+
     if (path[0])
         prof_explain_on_stderr(&standard_error, path, error);
     prof_dump_to(&standard_error, NULL);
 }
 
-/* Signals that come during a report get one more between them. Those that come during that one are
- * dropped, so that no stream of signals can keep a thread from the host. */
-static void prof_answer_signal(struct prof_signal_dump *dump)
+/* The system calls are made directly, as libc's timer_create may call malloc. */
+static void prof_timer_cancel(prof_signal_dump *dump)
 {
-    sigset_t own;
-    sigemptyset(&own);
-    sigaddset(&own, PROF_LOAD(dump->signo));
-    uint32_t state = PROF_LOAD(dump->state);
-    while (!PROF_SWAP_IF(dump->state, state, state == PROF_IDLE ? PROF_DUMPING : PROF_WANTED_AGAIN))
-        continue;
-    if (state != PROF_IDLE)
+    if (dump->has_timer)
+        syscall(SYS_timer_delete, (long)dump->timer);
+    dump->has_timer = false;
+}
+
+/* Gives the host `rest_ns` without a report, and has the signal sent again then. So no stream of
+ * signals can starve a thread, and yet each is followed by a report that began after it. */
+static void prof_defer_report(prof_signal_dump *dump, uint64_t rest_ns)
+{
+    const struct itimerspec delay = {
+        {0, 0}, {(time_t)(rest_ns / PROF_SECOND), (long)(rest_ns % PROF_SECOND) | 1}};
+    struct sigevent event;
+    memset(&event, 0, sizeof event);
+    event.sigev_notify = SIGEV_SIGNAL;
+    event.sigev_signo = dump->signo;
+    if (!dump->has_timer &&
+        syscall(SYS_timer_create, (long)CLOCK_MONOTONIC, &event, &dump->timer) != 0)
         return;
-    prof_report_to(dump->path, NULL);
-    state = PROF_DUMPING;
-    if (!prof_take_signal(&own) && PROF_SWAP_IF(dump->state, state, PROF_IDLE))
+    dump->has_timer = true;
+    PROF_STORE(dump->rest_until_ns, prof_kernel_ns(CLOCK_MONOTONIC) + rest_ns);
+    syscall(SYS_timer_settime, (long)dump->timer, 0L, &delay, NULL);
+}
+
+static void prof_answer_signal(prof_signal_dump *dump)
+{
+    const uint64_t began_ns = prof_kernel_ns(CLOCK_MONOTONIC);
+    if (began_ns < PROF_LOAD(dump->rest_until_ns) ||
+        PROF_EXCHANGE(dump->state, PROF_WANTED) != PROF_IDLE)
         return;
-    prof_report_to(dump->path, &own);
-    PROF_STORE(dump->state, PROF_IDLE);
+    PROF_STORE(dump->state, PROF_DUMPING);
+    prof_timer_cancel(dump);
+    prof_report_to(dump->path);
+
+    const uint64_t took_ns = prof_kernel_ns(CLOCK_MONOTONIC) - began_ns;
+    sigset_t pending;
+    if (sigpending(&pending) == 0 && sigismember(&pending, dump->signo))
+        prof_defer_report(dump, took_ns);
+    for (uint32_t state = PROF_DUMPING; !PROF_SWAP_IF(dump->state, state, PROF_IDLE);
+         state = PROF_DUMPING) {
+        PROF_STORE(dump->state, PROF_DUMPING);
+        prof_defer_report(dump, took_ns);
+    }
 }
 
 static void prof_on_signal(int signo)
@@ -97,7 +131,7 @@ static void prof_on_signal(int signo)
 }
 
 /* Waits for a report in another thread to end, and holds off the next. Reports have time limits. */
-static void prof_hold_reports(struct prof_signal_dump *dump)
+static void prof_hold_reports(prof_signal_dump *dump)
 {
     for (uint32_t idle = PROF_IDLE; !PROF_SWAP_IF(dump->state, idle, PROF_DUMPING);
          idle = PROF_IDLE)
@@ -143,7 +177,7 @@ static int prof_check_report_path(char *absolute)
     return error;
 }
 
-static struct prof_signal_dump *prof_signal_dump_for(int signo)
+static prof_signal_dump *prof_signal_dump_for(int signo)
 {
     for (size_t i = 0; i < PROF_DUMP_SIGNALS; i++) {
         int taken_by = 0;
@@ -173,7 +207,7 @@ int prof_dump_on_signal(int signo, const char *path)
     int error = path ? prof_absolute_path(absolute, prof_text_of(path)) : 0;
     if (path && !error)
         error = prof_check_report_path(absolute);
-    struct prof_signal_dump *dump = error ? NULL : prof_signal_dump_for(signo);
+    prof_signal_dump *dump = error ? NULL : prof_signal_dump_for(signo);
     if (!dump)
         return prof_fail(error ? error : ENOSPC);
     prof_hold_reports(dump);
@@ -199,13 +233,20 @@ static void prof_signal_dumps_end(void)
         action.sa_handler = SIG_IGN;
         sigaction(signo, &action, NULL);
         prof_hold_reports(&prof_signal_dumps[i]);
+        prof_timer_cancel(&prof_signal_dumps[i]);
         PROF_STORE(prof_signal_dumps[i].state, PROF_IDLE);
     }
 }
 
-/* For a forked child, which lacks the thread that may have been reporting. */
+/* For a forked child, which has no timer, nor the thread that may have been reporting. */
 static void prof_signal_dumps_release(void)
 {
-    for (size_t i = 0; i < PROF_DUMP_SIGNALS; i++)
-        PROF_STORE(prof_signal_dumps[i].state, PROF_IDLE);
+    for (prof_signal_dump *dump = prof_signal_dumps; dump < prof_signal_dumps + PROF_DUMP_SIGNALS;
+         dump++) {
+        if (!dump->signo)
+            continue;
+        dump->has_timer = false;
+        PROF_STORE(dump->rest_until_ns, 0);
+        PROF_STORE(dump->state, PROF_IDLE);
+    }
 }

@@ -101,6 +101,7 @@ void record_in_bulk(uint32_t section, uint64_t ns, uint32_t times)
     const size_t bucket = prof_bucket_of(ns);
     prof_tally_chunk(
         tally, tally->chunks[bucket / PROF_CHUNK_BUCKETS])[bucket % PROF_CHUNK_BUCKETS] += times;
+    tally->ended += times;
     tally->excess_ns = tally->settled_excess_ns += times * prof_excess_of(ns);
 }
 
