@@ -21,8 +21,11 @@ LIBRARY = prof.h prof_impl.h
 
 all: examples
 
+# A fresh clone's times say nothing, and its users need not have awk or a writable tree.
+ifeq ($(filter demo install uninstall dist,$(MAKECMDGOALS)),)
 prof_impl.h: scripts/amalgamate.sh $(wildcard src/*/*)
 	scripts/amalgamate.sh > $@.$$$$ && mv $@.$$$$ $@
+endif
 
 include $(filter-out $(BUILD)/%,$(wildcard */rules.mk */*/rules.mk */*/*/rules.mk))
 

@@ -22,7 +22,7 @@
  * return a status give -1 and set errno.
  *
  * -DPROF_DISABLE compiles it all out: calls succeed and do nothing, and their arguments are not
- * evaluated. Only prof_dump_on_signal still acts, to keep its signal from killing the process.
+ * evaluated. Only prof_read still gives zeros, and prof_dump_on_signal keeps its signal harmless.
  *
  * The environment is read once, at load. Define PROF_DEFAULT_CLOCK and so on, as strings, where
  * prof_impl.h is included to change the defaults, which are listed first:
@@ -284,9 +284,7 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 #endif
 
 /* Uses its arguments, so that no variable goes unused, and never evaluates them. */
-#define PROF_SKIP(a) ((void)(0 ? ((void)(a), 0) : 0))
-#define PROF_SKIP2(a, b) (PROF_SKIP(a), PROF_SKIP(b))
-#define PROF_SKIP3(a, b, c) (PROF_SKIP2(a, b), PROF_SKIP(c))
+#define PROF_SKIP(...) ((void)(0 ? prof_use(0, __VA_ARGS__) : 0))
 
 #define PROF_SCOPE(n, unique) PROF_SCOPE_NUMBERED(n, unique)
 #define PROF_SCOPE_NUMBERED(n, unique) enum { prof_scope_##unique = sizeof(n) }
@@ -303,27 +301,28 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 #define PROF_start_sampled(name, n) PROF_SKIP(n)
 #define PROF_scope_sampled(name, n) PROF_SCOPE(n, PROF_UNIQUE)
 #define PROF_section(name) prof_no_section()
-#define prof_section_named(name, len) (PROF_SKIP2(name, len), prof_no_section())
-#define prof_start(section) PROF_SKIP(section)
-#define prof_stop(section) PROF_SKIP(section)
-#define prof_span_begin(span, section) PROF_SKIP2(span, section)
-#define prof_span_end(span) PROF_SKIP(span)
-#define prof_span_end_noted(span, text, len) PROF_SKIP3(span, text, len)
-#define prof_record(section, ns) PROF_SKIP2(section, ns)
+#define prof_section_named(...) (PROF_SKIP(__VA_ARGS__), prof_no_section())
+#define prof_start(...) PROF_SKIP(__VA_ARGS__)
+#define prof_stop(...) PROF_SKIP(__VA_ARGS__)
+#define prof_span_begin(...) PROF_SKIP(__VA_ARGS__)
+#define prof_span_end(...) PROF_SKIP(__VA_ARGS__)
+#define prof_span_end_noted(...) PROF_SKIP(__VA_ARGS__)
+#define prof_record(...) PROF_SKIP(__VA_ARGS__)
 #define prof_mark() prof_success()
-#define prof_unwind(mark) PROF_SKIP(mark)
-#define prof_note(text, len) PROF_SKIP2(text, len)
-#define prof_thread_name(name) PROF_SKIP(name)
-#define prof_enable(on) PROF_SKIP(on)
+#define prof_unwind(...) PROF_SKIP(__VA_ARGS__)
+#define prof_note(...) PROF_SKIP(__VA_ARGS__)
+#define prof_thread_name(...) PROF_SKIP(__VA_ARGS__)
+#define prof_enable(...) PROF_SKIP(__VA_ARGS__)
 #define prof_read(section, stats) (PROF_SKIP(section), prof_no_stats(stats))
-#define prof_dump(fd, request) (PROF_SKIP2(fd, request), prof_success())
-#define prof_render(request, write, ctx) (PROF_SKIP3(request, write, ctx), prof_success())
-#define prof_content_type(request) (PROF_SKIP(request), prof_no_page())
+#define prof_dump(...) (PROF_SKIP(__VA_ARGS__), prof_success())
+#define prof_render(...) (PROF_SKIP(__VA_ARGS__), prof_success())
+#define prof_content_type(...) (PROF_SKIP(__VA_ARGS__), prof_no_page())
 #define prof_dump_on_signal(signo, path) (PROF_SKIP(path), prof_disarm_signal(signo))
-#define prof_serve(address, token) (PROF_SKIP2(address, token), prof_success())
+#define prof_serve(...) (PROF_SKIP(__VA_ARGS__), prof_success())
 
 /* Functions, where a constant would draw "statement has no effect". */
 /* clang-format off */
+PROF_INLINE int prof_use(int zero, ...) { return zero; }
 PROF_INLINE int prof_success(void) { return 0; }
 PROF_INLINE prof_section prof_no_section(void) { return 0; }
 PROF_INLINE const char *prof_no_page(void) { return NULL; }

@@ -6,8 +6,9 @@
 /* src/base/supported.h */
 /* Turns a build that cannot work into one message. prof_impl.h skips the rest after it. */
 
-/* A strict -std= hides POSIX. In a file of its own, there is still time to ask for it. */
-#if defined(__STRICT_ANSI__) && !defined(_DEFAULT_SOURCE)
+/* A strict -std= or feature macro hides what is needed. In a file of its own, there is still time
+ * to ask for it. */
+#if !defined(_DEFAULT_SOURCE) && !defined(PROF_DISABLE)
 #define _DEFAULT_SOURCE 1
 #endif
 
@@ -817,8 +818,8 @@ static uint64_t prof_clock_measure_resolution(void)
     uint64_t finest = UINT64_MAX;
     for (size_t i = 0; i < PROF_COUNT_OF(steps); i++) {
         const uint64_t before = prof_ticks();
-        for (volatile size_t delay = 0; delay < i; delay = delay + 1)
-            continue;
+        for (size_t delay = 0; delay < 2 * i; delay++)
+            __asm__ __volatile__("");
         steps[i] = prof_ticks() - before;
         for (size_t j = 0; j <= i; j++) {
             const uint64_t apart = j == i ? steps[i] : prof_less(steps[i], steps[j]);
@@ -1230,7 +1231,9 @@ typedef struct prof_tally {
     uint64_t routine_ticks; /* to this, */
     uint64_t routine_until; /* and ends before this */
 
-    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
+    /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
+     * now whether the pending call will get a bucket. */
+    uint32_t chunks[PROF_CHUNKS], spare_chunk;
 
     /* Sampling. Each timed call stands for the untimed ones since the last. */
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
@@ -1260,11 +1263,18 @@ typedef struct prof_tally {
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
+static void prof_tally_renew_spare(prof_tally *tally)
+{
+    const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
+    PROF_STORE(tally->spare_chunk, chunk ? (uint32_t)(chunk - (char *)tally) : 0);
+}
+
 static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_kind kind)
 {
     prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
     if (!tally)
         return NULL;
+    prof_tally_renew_spare(tally);
     tally->min_ticks = UINT64_MAX;
     tally->kind = (uint8_t)kind;
     tally->thread = thread;
@@ -1339,10 +1349,9 @@ PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t 
             prof_tally_bump(tally, count, prof_excess_of(ns));
             return;
         }
-    } else {
-        const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
-        if (chunk)
-            PROF_STORE(*offset, (uint32_t)(chunk - (char *)tally));
+    } else if (tally->spare_chunk) {
+        PROF_STORE(*offset, tally->spare_chunk);
+        prof_tally_renew_spare(tally);
         if (prof_tally_try_file(tally, ns))
             return;
     }
@@ -1411,9 +1420,12 @@ PROF_INLINE void prof_tally_record(prof_tally *tally, uint64_t ns)
 static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
-    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++)
+    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
         for (size_t i = 0; tally->chunks[chunk] && i < PROF_CHUNK_BUCKETS; i++)
             filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
+        if (tally->spare_chunk && tally->chunks[chunk] == tally->spare_chunk)
+            prof_tally_renew_spare(tally);
+    }
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     if ((filed ^ tally->ended) & 1)
@@ -2587,14 +2599,19 @@ enum {
     PROF_GATE_FLIP_SHIFT = 3
 };
 
+struct prof_bequest;
+
 /* Stand-ins for a shard, of which only `entry` is ever read. */
 static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
 static const uint32_t prof_claiming __attribute__((aligned(PROF_CACHE_LINE))) = PROF_BUSY;
 
 static PROF_THREAD_LOCAL struct prof_thread_state {
     const uint32_t *entry; /* the first word of its shard */
-    uint32_t claim_delay;  /* probes to refuse before looking for a shard again */
-} prof_thread = {&prof_no_shard, 0};
+    union prof_thread_errand {
+        size_t claim_delay; /* with no shard: probes to refuse before looking for one again */
+        struct prof_bequest *bequest; /* with one, during a fork */
+    } errand;
+} prof_thread = {&prof_no_shard, {0}};
 
 /* Kept here because getpid is a system call. */
 static uint32_t prof_pid;
@@ -2728,8 +2745,8 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */
 PROF_NOINLINE static prof_shard *prof_claim(void)
 {
-    if (prof_thread.claim_delay > 1) {
-        prof_thread.claim_delay--;
+    if (prof_thread.errand.claim_delay > 1) {
+        prof_thread.errand.claim_delay--;
         return NULL;
     }
     const int saved_errno = errno;
@@ -2741,9 +2758,9 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         PROF_ADD(shard->owners, 1);
         PROF_STORE(shard->gate, prof_gate_after(0));
         memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = prof_thread.claim_delay ? PROF_PARDONS : 0;
+        shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
     }
-    prof_thread.claim_delay = shard ? 0 : 4096;
+    prof_thread.errand.claim_delay = shard ? 0 : 4096;
     PROF_STORE(prof_thread.entry, shard ? &shard->entry : &prof_no_shard);
     errno = saved_errno;
     return shard;
@@ -2785,7 +2802,19 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_bequest {
     uint32_t gate, depth, too_deep;
 } prof_bequest;
 
-static PROF_THREAD_LOCAL prof_bequest *prof_bequest_in_hand;
+static prof_bequest *prof_take_bequest(void)
+{
+    prof_bequest *bequest = prof_own_shard() ? prof_thread.errand.bequest : NULL;
+    if (bequest)
+        prof_thread.errand.bequest = NULL;
+    return bequest;
+}
+
+static void prof_bequest_free(prof_bequest *bequest)
+{
+    if (bequest)
+        munmap(bequest, bequest->size);
+}
 
 static void prof_before_fork(void)
 {
@@ -2804,15 +2833,13 @@ static void prof_before_fork(void)
             prof_frame_flag(frame, PROF_FORKED);
         memcpy((void *)(bequest + 1), prof_frame_at(shard, 1), depth * sizeof(prof_frame));
     }
-    prof_bequest_in_hand = bequest;
+    prof_thread.errand.bequest = bequest;
     prof_leave(shard);
 }
 
 static void prof_after_fork(void)
 {
-    if (prof_bequest_in_hand)
-        munmap(prof_bequest_in_hand, prof_bequest_in_hand->size);
-    prof_bequest_in_hand = NULL;
+    prof_bequest_free(prof_take_bequest());
 }
 
 static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
@@ -2830,7 +2857,7 @@ static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
 
 static void prof_after_fork_in_child(void)
 {
-    const prof_bequest *bequest = prof_bequest_in_hand;
+    prof_bequest *bequest = prof_take_bequest();
     prof_pid = (uint32_t)getpid();
     PROF_STORE(prof_thread.entry, &prof_no_shard);
     prof_shard *shard = bequest ? prof_enter(0) : NULL;
@@ -2839,7 +2866,7 @@ static void prof_after_fork_in_child(void)
             prof_inherit(shard, bequest);
         prof_leave(shard);
     }
-    prof_after_fork();
+    prof_bequest_free(bequest);
 }
 
 /* src/record/load.h */
@@ -3517,11 +3544,13 @@ static size_t prof_utf8_decode(prof_text text, uint32_t *code)
     return *code < lowest[len] || *code > 0x10ffff || (*code & ~0x7ffu) == 0xd800 ? 0 : len;
 }
 
-/* Controls, and the invisible marks that break lines or turn the direction of text. */
+/* Controls, the invisible marks that break lines or turn the direction of text, and the two
+ * characters that XML forbids. */
 static bool prof_is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
-           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+           code == 0xfffe || code == 0xffff;
 }
 
 /* Columns on a terminal: none for combining marks, two for East Asian scripts and emoji. */
@@ -4384,8 +4413,7 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 {
     const size_t bucket = prof_bucket_of(ns);
     calls->sums.measured++;
-    if (PROF_LOAD(tally->chunks[bucket / PROF_CHUNK_BUCKETS]) ||
-        prof_arena_fits(prof_arena_used(), PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS)) {
+    if (PROF_LOAD(tally->spare_chunk) || PROF_LOAD(tally->chunks[prof_chunk_of(ns)])) {
         prof_count_in_bucket(calls, bucket, 1);
         ns = prof_excess_of(ns);
     }
@@ -4556,18 +4584,26 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
                                prof_untimed_children_ns(&shard->top_level, budget);
 }
 
-/* Counts, by section, what a dead thread left open. Its successor will count them as abandoned. */
-static void prof_count_left_open(const prof_thread_row *row, uint32_t *counts, size_t sections)
+/* Adds to each section's count what a dead thread left open. A successor will count those as
+ * abandoned itself, so they are added only if there was none by the time that they were read. */
+static void prof_count_left_open(const prof_thread_row *row, uint64_t *abandoned, size_t sections,
+                                 prof_scratch *scratch)
 {
     size_t depth = 0;
     const prof_frame *frames = row->shard && !row->alive && prof_frames_are_current(row->shard)
                                    ? prof_frames_of(row->shard, &depth)
                                    : NULL;
-    for (; frames && depth; depth--) {
-        const uint64_t key = PROF_LOAD(frames[depth].key);
-        if (prof_is_left_open(key) && (prof_section)key < sections)
-            counts[(prof_section)key]++;
-    }
+    uint64_t *keys = frames && depth ? PROF_SCRATCH(scratch, uint64_t, depth) : NULL;
+    if (!keys)
+        return;
+    for (size_t i = 0; i < depth; i++)
+        keys[i] = PROF_LOAD(frames[i + 1].key);
+    if (!prof_life_has_ended(&row->shard->life) ||
+        PROF_LOAD(row->shard->owners) != row->earlier_threads + 1)
+        return;
+    for (size_t i = 0; i < depth; i++)
+        if (prof_is_left_open(keys[i]) && (prof_section)keys[i] < sections)
+            abandoned[(prof_section)keys[i]]++;
 }
 
 static void prof_thread_add_calls(prof_thread_row *row, prof_section section, const prof_sums *sums)
@@ -4989,19 +5025,23 @@ static void prof_read_section(prof_snapshot *snapshot, prof_section section)
 
 static void prof_read_faults(prof_snapshot *snapshot, size_t sections)
 {
-    uint32_t *left_open = PROF_SCRATCH(snapshot->scratch, uint32_t, sections);
+    uint64_t *abandoned = PROF_SCRATCH(snapshot->scratch, uint64_t, sections);
     snapshot->faults = PROF_SCRATCH(snapshot->scratch, prof_section_faults, sections);
     if (snapshot->scratch->failed)
         return;
+    for (prof_section section = 1; section < sections; section++) {
+        const prof_name *name = prof_name_of(section);
+        abandoned[section] = name ? PROF_LOAD(name->faults[PROF_ABANDONED]) : 0;
+    }
     for (size_t i = 0; i < snapshot->thread_count; i++)
-        prof_count_left_open(&snapshot->threads[i], left_open, sections);
+        prof_count_left_open(&snapshot->threads[i], abandoned, sections, snapshot->scratch);
     for (prof_section section = 1; section < sections; section++) {
         const prof_name *name = prof_name_of(section);
         prof_section_faults *faults = &snapshot->faults[snapshot->fault_count];
         uint64_t any = 0;
         for (size_t kind = 0; name && kind < PROF_FAULT_KINDS; kind++)
             any |= faults->counts[kind] =
-                PROF_LOAD(name->faults[kind]) + (kind == PROF_ABANDONED ? left_open[section] : 0);
+                kind == PROF_ABANDONED ? abandoned[section] : PROF_LOAD(name->faults[kind]);
         faults->section = section;
         snapshot->fault_count += any != 0;
     }

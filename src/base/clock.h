@@ -143,8 +143,8 @@ static uint64_t prof_clock_measure_resolution(void)
     uint64_t finest = UINT64_MAX;
     for (size_t i = 0; i < PROF_COUNT_OF(steps); i++) {
         const uint64_t before = prof_ticks();
-        for (volatile size_t delay = 0; delay < i; delay = delay + 1)
-            continue;
+        for (size_t delay = 0; delay < 2 * i; delay++)
+            __asm__ __volatile__("");
         steps[i] = prof_ticks() - before;
         for (size_t j = 0; j <= i; j++) {
             const uint64_t apart = j == i ? steps[i] : prof_less(steps[i], steps[j]);

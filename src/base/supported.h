@@ -1,8 +1,9 @@
 /* Turns a build that cannot work into one message. prof_impl.h skips the rest after it. */
 #pragma once
 
-/* A strict -std= hides POSIX. In a file of its own, there is still time to ask for it. */
-#if defined(__STRICT_ANSI__) && !defined(_DEFAULT_SOURCE)
+/* A strict -std= or feature macro hides what is needed. In a file of its own, there is still time
+ * to ask for it. */
+#if !defined(_DEFAULT_SOURCE) && !defined(PROF_DISABLE)
 #define _DEFAULT_SOURCE 1
 #endif
 

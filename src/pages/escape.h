@@ -32,11 +32,13 @@ static size_t prof_utf8_decode(prof_text text, uint32_t *code)
     return *code < lowest[len] || *code > 0x10ffff || (*code & ~0x7ffu) == 0xd800 ? 0 : len;
 }
 
-/* Controls, and the invisible marks that break lines or turn the direction of text. */
+/* Controls, the invisible marks that break lines or turn the direction of text, and the two
+ * characters that XML forbids. */
 static bool prof_is_control(uint32_t code)
 {
     return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
-           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+           code == 0xfffe || code == 0xffff;
 }
 
 /* Columns on a terminal: none for combining marks, two for East Asian scripts and emoji. */

@@ -221,19 +221,23 @@ static void prof_read_section(prof_snapshot *snapshot, prof_section section)
 
 static void prof_read_faults(prof_snapshot *snapshot, size_t sections)
 {
-    uint32_t *left_open = PROF_SCRATCH(snapshot->scratch, uint32_t, sections);
+    uint64_t *abandoned = PROF_SCRATCH(snapshot->scratch, uint64_t, sections);
     snapshot->faults = PROF_SCRATCH(snapshot->scratch, prof_section_faults, sections);
     if (snapshot->scratch->failed)
         return;
+    for (prof_section section = 1; section < sections; section++) {
+        const prof_name *name = prof_name_of(section);
+        abandoned[section] = name ? PROF_LOAD(name->faults[PROF_ABANDONED]) : 0;
+    }
     for (size_t i = 0; i < snapshot->thread_count; i++)
-        prof_count_left_open(&snapshot->threads[i], left_open, sections);
+        prof_count_left_open(&snapshot->threads[i], abandoned, sections, snapshot->scratch);
     for (prof_section section = 1; section < sections; section++) {
         const prof_name *name = prof_name_of(section);
         prof_section_faults *faults = &snapshot->faults[snapshot->fault_count];
         uint64_t any = 0;
         for (size_t kind = 0; name && kind < PROF_FAULT_KINDS; kind++)
             any |= faults->counts[kind] =
-                PROF_LOAD(name->faults[kind]) + (kind == PROF_ABANDONED ? left_open[section] : 0);
+                kind == PROF_ABANDONED ? abandoned[section] : PROF_LOAD(name->faults[kind]);
         faults->section = section;
         snapshot->fault_count += any != 0;
     }

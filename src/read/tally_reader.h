@@ -113,8 +113,7 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 {
     const size_t bucket = prof_bucket_of(ns);
     calls->sums.measured++;
-    if (PROF_LOAD(tally->chunks[bucket / PROF_CHUNK_BUCKETS]) ||
-        prof_arena_fits(prof_arena_used(), PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS)) {
+    if (PROF_LOAD(tally->spare_chunk) || PROF_LOAD(tally->chunks[prof_chunk_of(ns)])) {
         prof_count_in_bucket(calls, bucket, 1);
         ns = prof_excess_of(ns);
     }

@@ -72,18 +72,26 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
                                prof_untimed_children_ns(&shard->top_level, budget);
 }
 
-/* Counts, by section, what a dead thread left open. Its successor will count them as abandoned. */
-static void prof_count_left_open(const prof_thread_row *row, uint32_t *counts, size_t sections)
+/* Adds to each section's count what a dead thread left open. A successor will count those as
+ * abandoned itself, so they are added only if there was none by the time that they were read. */
+static void prof_count_left_open(const prof_thread_row *row, uint64_t *abandoned, size_t sections,
+                                 prof_scratch *scratch)
 {
     size_t depth = 0;
     const prof_frame *frames = row->shard && !row->alive && prof_frames_are_current(row->shard)
                                    ? prof_frames_of(row->shard, &depth)
                                    : NULL;
-    for (; frames && depth; depth--) {
-        const uint64_t key = PROF_LOAD(frames[depth].key);
-        if (prof_is_left_open(key) && (prof_section)key < sections)
-            counts[(prof_section)key]++;
-    }
+    uint64_t *keys = frames && depth ? PROF_SCRATCH(scratch, uint64_t, depth) : NULL;
+    if (!keys)
+        return;
+    for (size_t i = 0; i < depth; i++)
+        keys[i] = PROF_LOAD(frames[i + 1].key);
+    if (!prof_life_has_ended(&row->shard->life) ||
+        PROF_LOAD(row->shard->owners) != row->earlier_threads + 1)
+        return;
+    for (size_t i = 0; i < depth; i++)
+        if (prof_is_left_open(keys[i]) && (prof_section)keys[i] < sections)
+            abandoned[(prof_section)keys[i]]++;
 }
 
 static void prof_thread_add_calls(prof_thread_row *row, prof_section section, const prof_sums *sums)

@@ -11,7 +11,19 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_bequest {
     uint32_t gate, depth, too_deep;
 } prof_bequest;
 
-static PROF_THREAD_LOCAL prof_bequest *prof_bequest_in_hand;
+static prof_bequest *prof_take_bequest(void)
+{
+    prof_bequest *bequest = prof_own_shard() ? prof_thread.errand.bequest : NULL;
+    if (bequest)
+        prof_thread.errand.bequest = NULL;
+    return bequest;
+}
+
+static void prof_bequest_free(prof_bequest *bequest)
+{
+    if (bequest)
+        munmap(bequest, bequest->size);
+}
 
 static void prof_before_fork(void)
 {
@@ -30,15 +42,13 @@ static void prof_before_fork(void)
             prof_frame_flag(frame, PROF_FORKED);
         memcpy((void *)(bequest + 1), prof_frame_at(shard, 1), depth * sizeof(prof_frame));
     }
-    prof_bequest_in_hand = bequest;
+    prof_thread.errand.bequest = bequest;
     prof_leave(shard);
 }
 
 static void prof_after_fork(void)
 {
-    if (prof_bequest_in_hand)
-        munmap(prof_bequest_in_hand, prof_bequest_in_hand->size);
-    prof_bequest_in_hand = NULL;
+    prof_bequest_free(prof_take_bequest());
 }
 
 static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
@@ -56,7 +66,7 @@ static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
 
 static void prof_after_fork_in_child(void)
 {
-    const prof_bequest *bequest = prof_bequest_in_hand;
+    prof_bequest *bequest = prof_take_bequest();
     prof_pid = (uint32_t)getpid();
     PROF_STORE(prof_thread.entry, &prof_no_shard);
     prof_shard *shard = bequest ? prof_enter(0) : NULL;
@@ -65,5 +75,5 @@ static void prof_after_fork_in_child(void)
             prof_inherit(shard, bequest);
         prof_leave(shard);
     }
-    prof_after_fork();
+    prof_bequest_free(bequest);
 }

@@ -14,14 +14,19 @@ enum {
     PROF_GATE_FLIP_SHIFT = 3
 };
 
+struct prof_bequest;
+
 /* Stand-ins for a shard, of which only `entry` is ever read. */
 static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
 static const uint32_t prof_claiming __attribute__((aligned(PROF_CACHE_LINE))) = PROF_BUSY;
 
 static PROF_THREAD_LOCAL struct prof_thread_state {
     const uint32_t *entry; /* the first word of its shard */
-    uint32_t claim_delay;  /* probes to refuse before looking for a shard again */
-} prof_thread = {&prof_no_shard, 0};
+    union prof_thread_errand {
+        size_t claim_delay; /* with no shard: probes to refuse before looking for one again */
+        struct prof_bequest *bequest; /* with one, during a fork */
+    } errand;
+} prof_thread = {&prof_no_shard, {0}};
 
 /* Kept here because getpid is a system call. */
 static uint32_t prof_pid;
@@ -155,8 +160,8 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */
 PROF_NOINLINE static prof_shard *prof_claim(void)
 {
-    if (prof_thread.claim_delay > 1) {
-        prof_thread.claim_delay--;
+    if (prof_thread.errand.claim_delay > 1) {
+        prof_thread.errand.claim_delay--;
         return NULL;
     }
     const int saved_errno = errno;
@@ -168,9 +173,9 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         PROF_ADD(shard->owners, 1);
         PROF_STORE(shard->gate, prof_gate_after(0));
         memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = prof_thread.claim_delay ? PROF_PARDONS : 0;
+        shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
     }
-    prof_thread.claim_delay = shard ? 0 : 4096;
+    prof_thread.errand.claim_delay = shard ? 0 : 4096;
     PROF_STORE(prof_thread.entry, shard ? &shard->entry : &prof_no_shard);
     errno = saved_errno;
     return shard;

@@ -50,7 +50,9 @@ typedef struct prof_tally {
     uint64_t routine_ticks; /* to this, */
     uint64_t routine_until; /* and ends before this */
 
-    uint32_t chunks[PROF_CHUNKS]; /* offsets from the tally; 0 until needed */
+    /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
+     * now whether the pending call will get a bucket. */
+    uint32_t chunks[PROF_CHUNKS], spare_chunk;
 
     /* Sampling. Each timed call stands for the untimed ones since the last. */
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
@@ -80,11 +82,18 @@ typedef struct prof_tally {
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
+static void prof_tally_renew_spare(prof_tally *tally)
+{
+    const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
+    PROF_STORE(tally->spare_chunk, chunk ? (uint32_t)(chunk - (char *)tally) : 0);
+}
+
 static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_kind kind)
 {
     prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
     if (!tally)
         return NULL;
+    prof_tally_renew_spare(tally);
     tally->min_ticks = UINT64_MAX;
     tally->kind = (uint8_t)kind;
     tally->thread = thread;
@@ -159,10 +168,9 @@ PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t 
             prof_tally_bump(tally, count, prof_excess_of(ns));
             return;
         }
-    } else {
-        const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
-        if (chunk)
-            PROF_STORE(*offset, (uint32_t)(chunk - (char *)tally));
+    } else if (tally->spare_chunk) {
+        PROF_STORE(*offset, tally->spare_chunk);
+        prof_tally_renew_spare(tally);
         if (prof_tally_try_file(tally, ns))
             return;
     }
@@ -231,9 +239,12 @@ PROF_INLINE void prof_tally_record(prof_tally *tally, uint64_t ns)
 static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
-    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++)
+    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
         for (size_t i = 0; tally->chunks[chunk] && i < PROF_CHUNK_BUCKETS; i++)
             filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
+        if (tally->spare_chunk && tally->chunks[chunk] == tally->spare_chunk)
+            prof_tally_renew_spare(tally);
+    }
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     if ((filed ^ tally->ended) & 1)
