@@ -123,7 +123,9 @@ static void tick(ngx_event_t *timer)
 /* Any worker may be asked for "last=", so each keeps a history. */
 static ngx_int_t start_ticking(ngx_cycle_t *cycle)
 {
-    static ngx_event_t timer = {.handler = tick, .cancelable = 1}; /* never delays an exit */
+    /* The debug log takes a timer's data for a connection. A cancelable timer delays no exit. */
+    static ngx_connection_t none = {.fd = -1};
+    static ngx_event_t timer = {.data = &none, .handler = tick, .cancelable = 1};
     timer.log = cycle->log;
     tick(&timer);
     return NGX_OK;

@@ -19,13 +19,12 @@ void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 
 static planner_hook_type next_planner;
 static ExecutorRun_hook_type next_executor;
-static int mark_at_load;
 
 /* The note comes last, or the queries that this one ran would have replaced it. */
 static void end_query(int mark, const char *query)
 {
     if (query)
-        prof_note(query, strnlen(query, 256));
+        prof_note(query, strnlen(query, PROF_NOTE_BYTES));
     prof_unwind(mark);
 }
 
@@ -67,7 +66,7 @@ static void timed_executor(QueryDesc *query, ScanDirection direction, uint64 cou
 /* A FATAL error, such as pg_terminate_backend raises, exits without running PG_FINALLY. */
 static void end_all_queries(void)
 {
-    prof_unwind(mark_at_load);
+    prof_unwind(0);
 }
 
 void _PG_init(void) /* NOLINT(bugprone-reserved-identifier) */
@@ -80,7 +79,6 @@ void _PG_init(void) /* NOLINT(bugprone-reserved-identifier) */
     planner_hook = timed_planner;
     next_executor = ExecutorRun_hook ? ExecutorRun_hook : standard_ExecutorRun;
     ExecutorRun_hook = timed_executor;
-    mark_at_load = prof_mark();
     atexit(end_all_queries);
 }
 

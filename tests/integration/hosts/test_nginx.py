@@ -178,6 +178,11 @@ class Pages(NginxCase):
             self.assertIn("/hello", page, target)
             self.assertNotIn("secret", page, target)
 
+    def test_workers_survive_the_debug_log(self) -> None:
+        self.start(edits={"error_log error.log": "error_log error.log debug"})
+        self.assertEqual(fetch_text(self.port, "/hello"), "hello\n")
+        self.assertNotIn("[alert]", (self.nginx.folder / "error.log").read_text())
+
     def test_compiled_out_it_serves_the_site_and_no_page(self) -> None:
         self.start("out")
         self.assertEqual(fetch_text(self.port, "/hello"), "hello\n")

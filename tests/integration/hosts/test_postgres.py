@@ -13,6 +13,7 @@ from hosts import Cluster, Postgres, calls_by_name, scratch_folder
 BUILD = Path(sys.argv[1])
 CLIENTS = 4
 MAX_CONNECTIONS = 10
+FULL_BACKEND_BYTES = 256 * 1024  # ample for a slow log and histograms with every part in use
 
 SCHEMA = """
 CREATE EXTENSION pg_prof;
@@ -56,27 +57,38 @@ class Preloaded(unittest.TestCase):
         self.assertFalse(any(profile["faults"].values()), profile["warnings"])
         return profile
 
-    def connect_and_fail(self, times: int) -> None:
-        options = ["-C", f"-c{CLIENTS}", f"-t{times // CLIENTS}"]
-        output = self.postgres.pgbench(*options, script="\n".join(TRANSACTION))
-        self.assertIn(f"number of failed transactions: {times} ", output)
+    def run_transactions(self, count: int, *options: str) -> None:
+        script = "\n".join(TRANSACTION)
+        output = self.postgres.pgbench(
+            *options, f"-c{CLIENTS}", f"-t{count // CLIENTS}", script=script
+        )
+        self.assertIn(f"number of failed transactions: {count} ", output)
 
-    def test_calls_are_exact_across_connections_and_errors(self) -> None:
-        connections = 400
+    def assert_calls_are_exact(self, *options: str) -> None:
+        transactions = 200
         expected = Counter(calls_by_name(self.postgres.profile())) + READING_THE_PROFILE
-        for calls in list(TRANSACTION.values()) * connections:
+        for calls in list(TRANSACTION.values()) * transactions:
             expected += calls
-        self.connect_and_fail(connections)
+        self.run_transactions(transactions, *options)
         self.assertEqual(calls_by_name(self.faultless_profile()), expected)
 
+    def test_calls_are_exact_with_a_connection_for_each_transaction(self) -> None:
+        self.assert_calls_are_exact("-C")
+
+    def test_calls_are_exact_when_a_backend_goes_on_after_errors(self) -> None:
+        self.assert_calls_are_exact()
+
     def test_memory_follows_the_backends_alive_and_not_those_that_were(self) -> None:
-        connections = 1200
-        self.connect_and_fail(connections)
+        connections = 1000
+        bytes_before = self.postgres.profile()["memory"]["used_bytes"]
+        self.run_transactions(connections, "-C")
         profile = self.faultless_profile()
         threads = profile["threads"]
         self.assertGreater(sum(1 + row["earlier_threads"] for row in threads), connections)
         # A backend gives up its connection slot a little before it ends.
         self.assertLessEqual(len(threads), 2 * MAX_CONNECTIONS)
+        growth = profile["memory"]["used_bytes"] - bytes_before
+        self.assertLess(growth, len(threads) * FULL_BACKEND_BYTES)
 
     def test_terminated_backend_ends_its_sections(self) -> None:
         terminate = "SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE "
