@@ -63,8 +63,8 @@ def without_zeros(figures: dict[str, int]) -> dict[str, int]:
 
 
 def flame_graph(folded: str) -> ElementTree.Element:
-    svg = run_without_home(["perl", FLAMEGRAPH, "--minwidth=0", "--countname=ns"], folded)
-    return ElementTree.fromstring(svg)
+    command = ["perl", "-CSD", FLAMEGRAPH, "--minwidth=0", "--countname=ns"]
+    return ElementTree.fromstring(run_without_home(command, folded))
 
 
 def frames_of(graph: ElementTree.Element) -> list[tuple[str, int]]:

@@ -95,7 +95,7 @@ class Names(unittest.TestCase):
         self.assertEqual(len(graph.findall(".//{*}script")), 1, "only the graph's own")
 
     def test_flame_graph_with_a_label_too_long_for_its_box(self) -> None:
-        # Debian's flamegraph.pl cuts by bytes. Of these two, it would cut one in mid-letter.
+        # A cut by bytes, as without perl -CSD, would split a letter in one of these two.
         for name in "\u00e9" * 120, "x" + "\u00e9" * 120:
             with NamesHost([name.encode()]) as host:
                 graph = readers.flame_graph(host.page("folded?filter=%c3%a9"))
