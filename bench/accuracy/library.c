@@ -1,0 +1,2 @@
+/* The library as shipped. */
+#include "prof_impl.h"
