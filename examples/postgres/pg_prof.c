@@ -20,18 +20,16 @@ void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 static planner_hook_type next_planner;
 static ExecutorRun_hook_type next_executor;
 
-/* The note comes last, or the queries that this one ran would have replaced it. */
-static void end_query(int mark, const char *query)
+/* Call it just before the stop, or the queries that this one runs replace its note. */
+static void note_query(const char *query)
 {
     if (query)
         prof_note(query, strnlen(query, PROF_NOTE_BYTES));
-    prof_unwind(mark);
 }
 
 static PlannedStmt *timed_planner(Query *parse, const char *query, int options,
                                   ParamListInfo params)
 {
-    const int mark = prof_mark();
     PlannedStmt *plan;
 
     PROF_start(planner);
@@ -41,7 +39,8 @@ static PlannedStmt *timed_planner(Query *parse, const char *query, int options,
     }
     PG_FINALLY();
     {
-        end_query(mark, query);
+        note_query(query);
+        PROF_stop(planner);
     }
     PG_END_TRY();
     return plan;
@@ -49,8 +48,6 @@ static PlannedStmt *timed_planner(Query *parse, const char *query, int options,
 
 static void timed_executor(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
 {
-    const int mark = prof_mark();
-
     PROF_start(executor);
     PG_TRY();
     {
@@ -58,7 +55,8 @@ static void timed_executor(QueryDesc *query, ScanDirection direction, uint64 cou
     }
     PG_FINALLY();
     {
-        end_query(mark, query->sourceText);
+        note_query(query->sourceText);
+        PROF_stop(executor);
     }
     PG_END_TRY();
 }

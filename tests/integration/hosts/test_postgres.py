@@ -31,6 +31,7 @@ CREATE FUNCTION fail_deeper() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
 # The calls of the planner and of the executor that each statement makes. The last one's error is
 # of the one kind after which pgbench goes on.
 TRANSACTION = {
+    "DISCARD PLANS;": Counter[str](),
     "SELECT count(*) FROM generate_series(1, 10);": Counter(planner=1, executor=1),
     "SELECT survive_executor_error();": Counter(planner=2, executor=2),
     "SELECT survive_planner_error();": Counter(planner=2, executor=1),
