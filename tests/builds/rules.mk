@@ -19,8 +19,10 @@ test-linked-%: $(LIBRARY)
 
 OWN_CMOCKA = CPPFLAGS=-Itests/builds/cmocka CMOCKA_LIBS=tests/builds/cmocka/cmocka.c --assume-old=cmocka
 
+# The seccomp tests list glibc's system calls; on musl even a thread's first probe makes one.
 test-musl: $(LIBRARY)
-	$(MAKE) test $(OWN_CMOCKA) BUILD=$(BUILD)/musl CC=musl-gcc
+	$(MAKE) test $(OWN_CMOCKA) BUILD=$(BUILD)/musl CC=musl-gcc \
+		TEST_SOURCES='$(filter-out tests/seccomp_test.c,$(TEST_SOURCES)) tests/builds/no_fibers.c'
 
 test-arm64: export RUN_UNDER = qemu-aarch64
 test-arm64: export QEMU_LD_PREFIX = /usr/aarch64-linux-gnu
