@@ -98,8 +98,8 @@ static void prof_understand(prof_exchange *exchange, const prof_policy *policy, 
         return;
     }
 
-    if (prof_text_skip(&request.path, "/squid-internal-mgr") || request.from_cache_manager)
-        prof_text_skip(&request.path, "/");
+    /* With its slash gone, Squid's empty name is the menu and not the dashboard. */
+    prof_text_skip(&request.path, request.from_cache_manager ? "/" : "/squid-internal-mgr/");
     const prof_target target = prof_target_of(request.path);
     const int flip = prof_text_choice(target.page, "disable|enable");
     exchange->allowed_methods = flip >= 0 ? "POST" : "GET, HEAD";
@@ -133,8 +133,7 @@ static void prof_answer_page(prof_exchange *exchange)
         prof_answer_out_of_memory(exchange);
 }
 
-/* Writes the status line and headers into `head`, which has ample room, and returns their length.
- */
+/* Writes the status line and headers into `head`, which has ample room. Returns their length. */
 static size_t prof_answer_head(prof_exchange *exchange, char *head, size_t size)
 {
     prof_writer out = prof_writer_on(head, size, NULL, NULL);

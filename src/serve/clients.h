@@ -10,6 +10,7 @@
 enum { PROF_CLIENTS = 512, PROF_WATCHERS = 256 };
 
 #define PROF_REQUEST_TIME_NS (10 * PROF_SECOND)
+#define PROF_QUEUE_TIME_NS (30 * PROF_SECOND)
 #define PROF_SENDING_TIME_NS (30 * PROF_SECOND)
 #define PROF_LINGER_NS (2 * PROF_SECOND)
 #define PROF_HELD_BYTES ((size_t)64 << 20)
@@ -27,7 +28,7 @@ typedef struct prof_client {
     prof_client_state state;
     long fd;
     uint64_t since_ns, deadline_ns;
-    bool has_stopped_sending;
+    bool may_have_left;
     size_t len, sent; /* of `head`; `sent` runs on through the body */
     prof_exchange exchange;
     char head[PROF_HEAD_BYTES]; /* of the request, and then of the answer */
@@ -45,6 +46,11 @@ static void prof_client_enter(prof_client *client, prof_client_state state, uint
     client->state = state;
     client->since_ns = prof_steady_ns();
     client->deadline_ns = client->since_ns + for_ns;
+}
+
+static bool prof_awaits_page(const prof_client *client)
+{
+    return client->state == PROF_QUEUED || client->state == PROF_WATCHING;
 }
 
 static void prof_client_drop(prof_client *client)
@@ -93,7 +99,7 @@ static void prof_client_refuse(prof_client *client, const char *status, const ch
 /* Frees the client's place now, with a last word if it is still waiting for one. */
 static void prof_client_evict(prof_client *client, const char *reason)
 {
-    if (client->state != PROF_SENDING && client->state != PROF_LINGERING) {
+    if (client->state == PROF_READING || prof_awaits_page(client)) {
         prof_socket_receive(client->fd, client->head, sizeof client->head);
         prof_client_refuse(client, PROF_UNAVAILABLE, reason);
     }
@@ -111,7 +117,7 @@ static void prof_client_take_in(prof_client *client, const prof_policy *policy, 
     } else if (whole) {
         prof_understand(&client->exchange, policy, head);
         if (client->exchange.page)
-            prof_client_enter(client, PROF_QUEUED, PROF_SENDING_TIME_NS);
+            prof_client_enter(client, PROF_QUEUED, PROF_QUEUE_TIME_NS);
         else
             prof_client_answer(client);
     } else if (head.len == sizeof client->head) {
@@ -122,8 +128,7 @@ static void prof_client_take_in(prof_client *client, const prof_policy *policy, 
     }
 }
 
-/* After the request, bytes are thrown away. Their end may only be a half-close, so it is no reason
- * to drop a client that still has an answer coming. */
+/* Reads the request or, after the answer, throws bytes away. */
 static void prof_client_receive(prof_client *client, const prof_policy *policy)
 {
     const size_t kept = client->state == PROF_READING ? client->len : 0;
@@ -133,8 +138,6 @@ static void prof_client_receive(prof_client *client, const prof_policy *policy)
         prof_client_take_in(client, policy, (size_t)received);
     else if (received == 0 && kept)
         prof_client_refuse(client, "400 Bad Request", "the request ends before its empty line");
-    else if (received == 0 && (client->state == PROF_QUEUED || client->state == PROF_WATCHING))
-        client->has_stopped_sending = true;
     else if (received == 0 || (received < 0 && errno != EAGAIN))
         prof_client_drop(client);
 }
@@ -143,17 +146,21 @@ static short prof_client_events(const prof_client *client)
 {
     if (client->state == PROF_SENDING)
         return POLLOUT;
-    return client->has_stopped_sending && client->state != PROF_LINGERING ? 0 : POLLIN;
+    return prof_awaits_page(client) && client->may_have_left ? 0 : POLLIN;
 }
 
+/* A client that awaits its page is not read, so it cannot keep the thread busy. If it stirs it has
+ * most likely left; but that looks the same as a half-close, so it still gets its answer. */
 static void prof_client_serve(prof_client *client, const prof_policy *policy, int events)
 {
     if (client->state == PROF_SENDING)
         prof_client_send(client);
-    else if (events & (POLLERR | POLLHUP) && client->state != PROF_READING)
+    else if (!prof_awaits_page(client))
+        prof_client_receive(client, policy);
+    else if (events & (POLLERR | POLLHUP))
         prof_client_drop(client);
     else
-        prof_client_receive(client, policy);
+        client->may_have_left = true;
 }
 
 static void prof_client_time_out(prof_client *client)
@@ -161,7 +168,7 @@ static void prof_client_time_out(prof_client *client)
     if (client->state == PROF_READING)
         prof_client_refuse(client, "408 Request Timeout", "the request took over 10 s to arrive");
     else if (client->state == PROF_WATCHING)
-        prof_client_enter(client, PROF_QUEUED, PROF_SENDING_TIME_NS);
+        prof_client_enter(client, PROF_QUEUED, PROF_QUEUE_TIME_NS);
     else if (client->state == PROF_QUEUED)
         prof_client_refuse(client, PROF_UNAVAILABLE, "the endpoint has been busy for 30 s");
     else
@@ -175,7 +182,7 @@ static prof_client *prof_find_client(prof_clients *clients, prof_client_test pas
 {
     prof_client *found = NULL;
     for (prof_client *client = clients->all; client < clients->all + clients->used; client++)
-        if (passes(client) && (!found || (client->since_ns > found->since_ns) == newest))
+        if (passes(client) && (!found || (client->since_ns >= found->since_ns) == newest))
             found = client;
     return found;
 }
@@ -190,6 +197,11 @@ static bool prof_is_queued_for_now(const prof_client *client)
     return prof_is_queued(client) && !client->exchange.request.watch_ns;
 }
 
+static bool prof_is_not_queued(const prof_client *client)
+{
+    return client->state != PROF_GONE && !prof_is_queued(client);
+}
+
 static bool prof_is_slow_to_read(const prof_client *client)
 {
     return client->state == PROF_SENDING;
@@ -197,7 +209,7 @@ static bool prof_is_slow_to_read(const prof_client *client)
 
 static bool prof_may_have_vanished(const prof_client *client)
 {
-    return client->state == PROF_WATCHING && client->has_stopped_sending;
+    return client->state == PROF_WATCHING && client->may_have_left;
 }
 
 static bool prof_is_expendable(const prof_client *client)
@@ -232,7 +244,7 @@ static void prof_clients_add(prof_clients *clients, long fd)
         client = prof_free_place(clients);
     client->fd = fd;
     client->len = 0;
-    client->has_stopped_sending = false;
+    client->may_have_left = false;
     prof_client_enter(client, PROF_READING, PROF_REQUEST_TIME_NS);
     if (client == no_place) {
         prof_client_evict(client, too_many);

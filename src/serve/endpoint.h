@@ -5,6 +5,7 @@
 #include "signal_dump.h"
 
 #include <semaphore.h>
+#include <sys/prctl.h>
 
 /* It shares no descriptor with the host that could wake it, so it looks for the order to stop. */
 #define PROF_LONGEST_SLEEP_NS (100 * PROF_MILLISECOND)
@@ -27,23 +28,20 @@ typedef struct prof_endpoint {
 
 static prof_endpoint *prof_running_endpoint;
 
+#define PROF_NO_DESCRIPTORS "the process has reached its limit on descriptors"
+
+/* accept can lack a descriptor even when no one waits, so a failure counts only if it comes first.
+ * The listener then stays readable: unless room is made, it is left alone a while. */
 static void prof_endpoint_accept(prof_endpoint *endpoint)
 {
-    for (int count = 0; count < 64; count++) {
-        const long fd = prof_socket_accept(endpoint->listener);
-        if (fd >= 0) {
-            prof_clients_add(&endpoint->clients, fd);
-        } else if (errno != EMFILE || count > 0) {
-            /* Whatever is lacking, the listener stays readable; so it is left alone a while. */
-            if (errno != EAGAIN && errno != EMFILE && errno != ECONNABORTED)
-                endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
-            return;
-        } else if (!prof_evict_oldest(&endpoint->clients, prof_is_expendable,
-                                      "the process has reached its limit on descriptors")) {
-            endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
-            return;
-        }
-    }
+    int accepted = 0;
+    for (long fd; accepted < 64 && (fd = prof_socket_accept(endpoint->listener)) >= 0; accepted++)
+        prof_clients_add(&endpoint->clients, fd);
+    if (accepted || errno == EAGAIN || errno == ECONNABORTED)
+        return;
+    if (errno != EMFILE ||
+        !prof_evict_oldest(&endpoint->clients, prof_is_not_queued, PROF_NO_DESCRIPTORS))
+        endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
 /* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
@@ -86,8 +84,7 @@ static size_t prof_endpoint_wait(prof_endpoint *endpoint)
         return count;
     /* poll refuses more sockets than RLIMIT_NOFILE, which the host may have lowered. */
     if (errno == EINVAL && count > 1)
-        prof_client_evict(endpoint->polled_clients[count - 1],
-                          "the process has reached its limit on descriptors");
+        prof_client_evict(endpoint->polled_clients[count - 1], PROF_NO_DESCRIPTORS);
     else
         poll(NULL, 0, timeout_ms);
     return 0;
@@ -138,6 +135,7 @@ static void prof_endpoint_close(prof_endpoint *endpoint)
 static void *prof_endpoint_run(void *argument)
 {
     prof_endpoint *endpoint = (prof_endpoint *)argument;
+    prctl(PR_SET_NAME, "prof");
     const int error = endpoint->start_error = prof_endpoint_open(endpoint);
     sem_post(&endpoint->started);
     if (error)

@@ -50,7 +50,15 @@ static bool prof_head_is_whole(prof_text bytes, size_t from)
 /* Lets a client that speaks something else, such as TLS, be told so at once. */
 static bool prof_could_be_http(char first)
 {
-    return (prof_lower(first) >= 'a' && prof_lower(first) <= 'z') || first == '\r' || first == '\n';
+    return (prof_lower(first) >= 'a' && prof_lower(first) <= 'z') || first == '\r';
+}
+
+/* A line ends in CR LF, or in LF alone. */
+static prof_text prof_take_line(prof_text *rest)
+{
+    prof_text line = prof_text_cut(rest, '\n');
+    line.len -= line.len && line.data[line.len - 1] == '\r';
+    return line;
 }
 
 static prof_refusal prof_parse_target(prof_http_request *request, prof_text target)
@@ -74,7 +82,7 @@ static prof_refusal prof_parse_target(prof_http_request *request, prof_text targ
 static prof_refusal prof_parse_headers(prof_http_request *request, prof_text rest)
 {
     while (rest.len) {
-        prof_text line = prof_text_strip(prof_text_cut(&rest, '\n'), "\r");
+        prof_text line = prof_take_line(&rest);
         if (!line.len)
             break;
         const size_t line_len = line.len;
@@ -94,8 +102,8 @@ static prof_refusal prof_parse_headers(prof_http_request *request, prof_text res
 static prof_refusal prof_parse_http(prof_http_request *request, prof_text head)
 {
     memset(request, 0, sizeof *request);
-    head = prof_text_strip(head, "\r\n");
-    prof_text line = prof_text_strip(prof_text_cut(&head, '\n'), "\r");
+    prof_text_skip(&head, "\r\n"); /* HTTP allows for one stray empty line */
+    prof_text line = prof_take_line(&head);
     request->method = prof_text_cut(&line, ' ');
     const prof_text target = prof_text_cut(&line, ' ');
     const int minor = prof_text_choice(line, "HTTP/1.0|HTTP/1.1");
