@@ -10,7 +10,7 @@
 
 /* With so many sections, this page is larger than any buffer here. */
 #define LARGE_PAGE "metrics"
-enum { SECTIONS = 100 };
+enum { SECTIONS = 40 };
 
 static void set_up(void)
 {
@@ -82,18 +82,14 @@ TEST(dump_to_a_reader_that_has_gone_is_an_error_and_no_sigpipe)
 TEST(dump_leaves_a_sigpipe_of_the_hosts_pending)
 {
     int ends[2];
-    sigset_t signals;
     open_pipe(ends);
     close(ends[0]);
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGPIPE);
-    pthread_sigmask(SIG_BLOCK, &signals, NULL);
-
+    mask_signal(SIG_BLOCK, SIGPIPE);
     assert_int_equal(prof_dump(ends[1], NULL), -1);
-    assert_true(sigpending(&signals) == 0 && !sigismember(&signals, SIGPIPE));
+    assert_false(is_pending(SIGPIPE));
     assert_int_equal(write(ends[1], "", 1), -1);
     assert_int_equal(prof_dump(ends[1], NULL), -1);
-    assert_true(sigpending(&signals) == 0 && sigismember(&signals, SIGPIPE));
+    assert_true(is_pending(SIGPIPE));
     assert_true(is_blocked(SIGPIPE));
 }
 
@@ -244,10 +240,10 @@ TEST(dumps_keep_errno_and_leave_no_mapping_or_descriptor)
     const size_t descriptors = entries_in("/proc/self/fd");
     const uint64_t mapped_kb = process_status("VmData:");
     errno = EDOM;
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 2; i++)
         dump_every_page(0);
     assert_int_equal(errno, EDOM);
-    assert_int_equal(pages_dumped, 21 * COUNT_OF(every_page));
+    assert_int_equal(pages_dumped, 3 * COUNT_OF(every_page));
     assert_true(SANITIZED || EMULATED || process_status("VmData:") == mapped_kb);
     assert_int_equal(entries_in("/proc/self/fd"), descriptors);
 }

@@ -179,7 +179,9 @@ static void run_as_daemon(void)
     WAIT_UNTIL(shared->go);
 }
 
-TEST(daemon_keeps_the_profile_the_signal_and_its_open_sections)
+/* ThreadSanitizer believes that a child holds its parent's locks, and stops when it takes one. */
+TEST_WITH(daemon_keeps_the_profile_the_signal_and_its_open_sections,
+          "TSAN_OPTIONS=detect_deadlocks=0")
 {
     skip_if(EMULATED);
     set_up();

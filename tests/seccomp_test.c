@@ -135,25 +135,26 @@ TEST(reading_only_maps_and_unmaps_memory)
 
 static void signal_self(void)
 {
-    syscall(SYS_tkill, syscall(SYS_gettid), (long)SIGUSR1);
+    raise_twice_at_once(SIGRTMIN);
 }
+
+#ifndef SYS_poll
+#define SYS_poll SYS_ppoll
+#endif
 
 TEST(report_on_a_signal_makes_only_the_listed_calls)
 {
-    static const long calls[] = {
-        SYS_gettid,        SYS_tkill, /* the test's own */
-#ifdef SYS_poll
-        SYS_poll,
-#else
-        SYS_ppoll,
-#endif
-        SYS_mmap,          SYS_munmap,          SYS_openat,      SYS_fstat,
-        SYS_newfstatat,    SYS_write,           SYS_close,       SYS_rt_sigprocmask,
-        SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_rt_sigreturn};
+    /* The first three are those of raise. */
+    static const long calls[] = {SYS_gettid,        SYS_getpid,          SYS_tgkill,
+                                 SYS_mmap,          SYS_munmap,          SYS_openat,
+                                 SYS_fstat,         SYS_newfstatat,      SYS_poll,
+                                 SYS_write,         SYS_close,           SYS_rt_sigprocmask,
+                                 SYS_rt_sigpending, SYS_rt_sigtimedwait, SYS_rt_sigreturn,
+                                 SYS_timer_create,  SYS_timer_settime,   SYS_timer_delete};
     skip_if_the_clock_is_a_system_call();
     enter_scratch_folder();
     use_every_probe();
-    assert_int_equal(prof_dump_on_signal(SIGUSR1, "report"), 0);
+    assert_int_equal(prof_dump_on_signal(SIGRTMIN, "report"), 0);
     assert_child_succeeds(start_confined(signal_self, calls, COUNT_OF(calls)));
     assert_contains(read_file("report"), "every.scope");
 }

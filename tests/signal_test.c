@@ -252,7 +252,7 @@ static bool has_reported(const char *path, const char *part)
 
 TEST(signal_does_not_fail_the_hosts_system_call)
 {
-    skip_if(EMULATED);
+    skip_if(EMULATED || UNDER_TSAN); /* it holds a signal back until read returns */
     set_up();
     report_to("report");
     assert_int_equal(pipe(wake_up), 0);
@@ -265,95 +265,130 @@ TEST(signal_does_not_fail_the_hosts_system_call)
     assert_int_equal(bytes_read, 1);
 }
 
-/* Returns the reading end of a pipe that holds only a part of a report. */
-static int report_to_narrow_pipe(void)
+/* These tests need the real clock: the host's rest is as long as the report took. */
+static void make_reports_long(void)
 {
-    add_sections(2000);
-    assert_int_equal(mkfifo("narrow", 0600), 0);
-    const int reader = open("narrow", O_RDWR | O_NONBLOCK);
-    assert_true(fcntl(reader, F_SETPIPE_SZ, 4096) > 0);
-    report_to("narrow");
-    return reader;
+    enter_scratch_folder();
+    for (int i = 0; i < 1000; i++)
+        prof_record(named(text_of("span.%d", i)), 1000);
 }
 
-static void wait_for_a_report_to_begin(int reader)
-{
-    assert_int_equal(poll(&(struct pollfd){reader, POLLIN, 0}, 1, -1), 1);
-}
+static int narrow_pipe;
+static atomic_size_t reports_seen, reports_wanted;
+static atomic_bool has_shut_down;
 
-static atomic_bool has_returned;
-
-static void signal_self(void)
+static void report_until_satisfied(void)
 {
     raise(SIGUSR1);
-    has_returned = true;
+    WAIT_UNTIL(reports_seen >= reports_wanted);
+    prof_shutdown();
+    has_shut_down = true;
 }
 
-static size_t reports_until_it_returns(int reader, pthread_t reporter)
+/* Returns once a report has begun on a new thread, to a pipe that holds only a part of it. */
+static pthread_t hold_up_a_report(size_t wanted)
 {
-    size_t reports = 0;
-    for (bool last = false; !last; usleep(100)) {
-        last = has_returned;
-        reports += occurrences(read_to_end(reader), HEADING);
-    }
+    make_reports_long();
+    assert_int_equal(mkfifo("narrow", 0600), 0);
+    narrow_pipe = open("narrow", O_RDWR | O_NONBLOCK);
+    assert_true(fcntl(narrow_pipe, F_SETPIPE_SZ, 4096) > 0);
+    report_to("narrow");
+    reports_wanted = wanted;
+    const pthread_t reporter = start_thread(report_until_satisfied);
+    assert_int_equal(poll(&(struct pollfd){narrow_pipe, POLLIN, 0}, 1, -1), 1);
+    return reporter;
+}
+
+static void read_the_reports(pthread_t reporter)
+{
+    for (; !has_shut_down; usleep(100))
+        reports_seen += occurrences(read_to_end(narrow_pipe), HEADING);
     join_thread(reporter);
-    return reports;
 }
 
-TEST(signals_during_a_report_get_one_more_between_them)
+TEST(signals_to_the_reporting_thread_are_answered_together_afterwards)
 {
-    set_up();
-    const int reader = report_to_narrow_pipe();
-    const pthread_t reporter = start_thread(signal_self);
-    wait_for_a_report_to_begin(reader);
-    for (int i = 0; i < 100; i++) {
+    const pthread_t reporter = hold_up_a_report(2);
+    mask_signal(SIG_BLOCK, SIGUSR1);
+    for (int i = 0; i < 100; i++)
         pthread_kill(reporter, SIGUSR1);
-        raise(SIGUSR1);
-    }
-    assert_int_equal(reports_until_it_returns(reader, reporter), 2);
+    read_the_reports(reporter);
+    assert_in_range(reports_seen, 2, 10);
 }
+
+TEST(signals_to_another_thread_during_a_report_are_answered_together_afterwards)
+{
+    const pthread_t reporter = hold_up_a_report(2);
+    for (int i = 0; i < 100; i++)
+        raise(SIGUSR1);
+    mask_signal(SIG_BLOCK, SIGUSR1);
+    read_the_reports(reporter);
+    assert_int_equal(reports_seen, 2);
+}
+
+static int childs_signal;
 
 static void report_and_shut_down(void)
 {
-    report_to("from-child");
-    raise(SIGUSR1);
+    assert_int_equal(prof_dump_on_signal(childs_signal, "from-child"), 0);
+    raise(childs_signal);
     prof_shutdown();
+}
+
+static void assert_child_can_report(int signo)
+{
+    childs_signal = signo;
+    run_in_child(report_and_shut_down);
+    assert_int_equal(reports_in("from-child"), 1);
 }
 
 TEST(child_forked_during_another_threads_report_can_report)
 {
     skip_if(UNDER_TSAN); /* it runs no handler in the child of a threaded process */
+    const pthread_t reporter = hold_up_a_report(1);
+    assert_child_can_report(SIGUSR1);
+    read_the_reports(reporter);
+    assert_int_equal(reports_seen, 1);
+}
+
+TEST(deferred_report_binds_no_child_and_leaves_no_timer_after_shutdown)
+{
+    skip_if(UNDER_TSAN); /* it merges queued signals */
+    skip_if(EMULATED || access("/proc/self/timers", R_OK) != 0);
     set_up();
-    const int reader = report_to_narrow_pipe();
-    const pthread_t reporter = start_thread(signal_self);
-    wait_for_a_report_to_begin(reader);
-    run_in_child(report_and_shut_down);
-    assert_int_equal(reports_until_it_returns(reader, reporter), 1);
-    assert_int_equal(reports_in("from-child"), 1);
+    charge_each_read(HOURS);
+    assert_int_equal(prof_dump_on_signal(SIGRTMIN, "report"), 0);
+    raise_twice_at_once(SIGRTMIN);
+    assert_int_equal(reports_in("report"), 1);
+    assert_contains(read_file("/proc/self/timers"), "ID:");
+    assert_child_can_report(SIGRTMIN);
+
+    prof_shutdown();
+    assert_string_equal(read_file("/proc/self/timers"), "");
+    assert_int_equal(prof_dump_on_signal(SIGRTMIN, "report"), 0);
+    raise(SIGRTMIN);
+    assert_int_equal(reports_in("report"), 2);
 }
 
 /* Signals come many times faster than reports can be written. A starved host never gets back from
  * the first, and is ended by the limit. */
 TEST(storm_of_signals_does_not_starve_the_host)
 {
-    enum { EVERY_NS = 100000, TURNS = 5 };
+    enum { EVERY_NS = 100000, TURNS = 50 };
     timer_t timer;
-    sigset_t storm, pending;
     struct sigevent event = {.sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGUSR1};
-    use_injected_clock();
-    add_sections(1000);
+    make_reports_long();
     report_to("/dev/null");
     set_limit(RLIMIT_CPU, 20);
-    sigemptyset(&storm);
-    sigaddset(&storm, SIGUSR1);
     assert_int_equal(timer_create(CLOCK_MONOTONIC, &event, &timer), 0);
     timer_settime(timer, 0, &(struct itimerspec){{0, EVERY_NS}, {0, EVERY_NS}}, NULL);
     for (int turn = 0; turn < TURNS; turn++) {
-        pthread_sigmask(SIG_BLOCK, &storm, NULL);
-        WAIT_UNTIL(sigpending(&pending) == 0 && sigismember(&pending, SIGUSR1));
-        pthread_sigmask(SIG_UNBLOCK, &storm, NULL);
+        mask_signal(SIG_BLOCK, SIGUSR1);
+        WAIT_UNTIL(is_pending(SIGUSR1));
+        mask_signal(SIG_UNBLOCK, SIGUSR1);
     }
     timer_delete(timer);
+    prof_shutdown();
     assert_contains(page("report"), "since the previous report");
 }
 

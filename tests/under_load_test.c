@@ -10,8 +10,8 @@ enum {
     THREADS = 8,
     WORKERS = 4,
     WRITERS = THREADS + WORKERS,
-    BATCHES = 20,
-    BATCH = SANITIZED ? 300 : 10000,
+    BATCHES = SANITIZED ? 5 : 20,
+    BATCH = SANITIZED ? 1000 : 10000,
     REQUESTS = WRITERS * BATCHES * BATCH,
     ROWS = 3
 };
@@ -57,6 +57,21 @@ static void serve_request(void)
     PROF_stop(lookup);
 }
 
+static const char *report_file_of(size_t writer)
+{
+    static const char *const files[WORKERS + 1] = {"first", "second", "third", "fourth", "parent"};
+    return files[writer < WORKERS ? writer : WORKERS];
+}
+
+/* So soon after a stream of signals, the answer may come a little later. */
+static void ask_for_last_report(const char *path)
+{
+    const size_t len = strlen(read_file(path));
+    raise(SIGUSR1);
+    WAIT_UNTIL(strlen(read_file(path)) > len);
+    prof_shutdown();
+}
+
 static void be_writer(void)
 {
     self = atomic_exchange(&next_writer, NULL);
@@ -68,14 +83,8 @@ static void be_writer(void)
     }
     self->done = true;
     WAIT_UNTIL(self->released);
-    if (self->pid)
-        raise(SIGUSR1);
-}
-
-static const char *report_file_of(size_t writer)
-{
-    static const char *const files[WORKERS + 1] = {"first", "second", "third", "fourth", "parent"};
-    return files[writer < WORKERS ? writer : WORKERS];
+    if (self - writers < WORKERS)
+        ask_for_last_report(report_file_of((size_t)(self - writers)));
 }
 
 static void start_writers(void)
@@ -188,7 +197,7 @@ TEST(reports_under_load_are_consistent_and_the_last_is_exact)
             join_thread(writers[i].thread);
         assert_pages_agree_with_counts(&writers[i]);
     }
-    raise(SIGUSR1);
+    ask_for_last_report(report_file_of(WORKERS));
     for (size_t i = 0; i <= WORKERS; i++)
         assert_reports_add_up(report_file_of(i));
     assert_calls_between(profile("json"), REQUESTS, REQUESTS);

@@ -34,7 +34,7 @@ static void visit_new_path(void)
     prof_stop(key);
 }
 
-static void use_every_probe(prof_section outer)
+static void handle_request(prof_section outer)
 {
     prof_span reply;
     prof_span_begin(&reply, PROF_section(reply));
@@ -59,7 +59,7 @@ void serve_request(writer kind)
     struct account *account = &ledger->accounts[kind];
     const uint64_t phase = ledger->phase;
     account->begun++;
-    use_every_probe(named(writer_names[kind]));
+    handle_request(named(writer_names[kind]));
     if (ledger->phase == phase) {
         account->wholly_on += phase % PHASES == ON;
         account->wholly_off += phase % PHASES == OFF;

@@ -93,6 +93,28 @@ void (*handler_of(int signo))(int)
     return sigaction(signo, NULL, &action) == 0 ? action.sa_handler : SIG_ERR;
 }
 
+void mask_signal(int how, int signo)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, signo);
+    pthread_sigmask(how, &one, NULL);
+}
+
+bool is_pending(int signo)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, signo);
+}
+
+void raise_twice_at_once(int signo)
+{
+    mask_signal(SIG_BLOCK, signo);
+    raise(signo);
+    raise(signo);
+    mask_signal(SIG_UNBLOCK, signo);
+}
+
 rlim_t set_limit(int resource, rlim_t limit)
 {
     struct rlimit before;

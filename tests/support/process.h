@@ -72,6 +72,13 @@ void *shared_memory(size_t size);
 void handle_signal(int signo, void (*handler)(int));
 void (*handler_of(int signo))(int);
 
+/* `how` is SIG_BLOCK or SIG_UNBLOCK. */
+void mask_signal(int how, int signo);
+bool is_pending(int signo);
+
+/* For a real-time signal, which queues: the second is pending while the first is handled. */
+void raise_twice_at_once(int signo);
+
 /* Returns the soft limit that it replaces. */
 rlim_t set_limit(int resource, rlim_t limit);
 
