@@ -213,13 +213,34 @@ typedef struct prof_scratch {
     bool failed;
 } prof_scratch;
 
+enum { PROF_FIRST_SCRATCH_BYTES = 512 * 1024, PROF_REUSED_SCRATCH_BYTES = 256 * 1024 };
+
+/* One block that was little used is kept, zeroed: for a small read, mapping is most of the cost. */
+static prof_scratch_block *prof_spare_scratch;
+
+static prof_scratch_block *prof_scratch_block_of(size_t size)
+{
+    prof_scratch_block *spare = size == PROF_FIRST_SCRATCH_BYTES
+                                    ? PROF_EXCHANGE(prof_spare_scratch, (prof_scratch_block *)NULL)
+                                    : NULL;
+    return spare ? spare : (prof_scratch_block *)prof_map(size);
+}
+
+static void prof_keep_spare_scratch(prof_scratch_block *block)
+{
+    block = PROF_EXCHANGE(prof_spare_scratch, block);
+    if (block)
+        munmap(block, PROF_FIRST_SCRATCH_BYTES);
+}
+
 static void *prof_scratch_alloc(prof_scratch *scratch, size_t size)
 {
     const size_t rounded = (size + 15) / 16 * 16;
     if (!scratch->block || rounded > scratch->block->size - scratch->used) {
-        const size_t grown = scratch->block ? 2 * scratch->block->size : (size_t)512 * 1024;
+        const size_t grown =
+            scratch->block ? 2 * scratch->block->size : (size_t)PROF_FIRST_SCRATCH_BYTES;
         const size_t block_size = prof_max(grown, rounded + sizeof(prof_scratch_block));
-        prof_scratch_block *block = (prof_scratch_block *)prof_map(block_size);
+        prof_scratch_block *block = prof_scratch_block_of(block_size);
         if (!block) {
             scratch->failed = true;
             return NULL;
@@ -244,6 +265,12 @@ static void prof_scratch_shrink(prof_scratch *scratch, const void *latest, size_
 
 static void prof_scratch_free(prof_scratch *scratch)
 {
+    if (scratch->block && scratch->block->size == PROF_FIRST_SCRATCH_BYTES &&
+        scratch->used <= PROF_REUSED_SCRATCH_BYTES) {
+        memset(scratch->block, 0, scratch->used);
+        prof_keep_spare_scratch(scratch->block);
+        scratch->block = NULL;
+    }
     while (scratch->block) {
         prof_scratch_block *block = scratch->block;
         scratch->block = block->previous;
@@ -309,6 +336,17 @@ typedef union prof_life {
 #endif
 #define PROF_OWNER_DIED 0x40000000u
 
+/* While paused, the thread seems to live whatever happens to it. */
+static void prof_life_pause(prof_life *life)
+{
+    pthread_mutex_unlock(&life->mutex);
+}
+
+static void prof_life_resume(prof_life *life)
+{
+    (void)pthread_mutex_trylock(&life->mutex);
+}
+
 /* Where robust mutexes are missing, as under qemu-user, the thread seems to live for ever. */
 static void prof_life_begin(prof_life *life)
 {
@@ -317,7 +355,7 @@ static void prof_life_begin(prof_life *life)
     pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
     if (pthread_mutex_init(&life->mutex, &kind) == 0)
-        (void)pthread_mutex_trylock(&life->mutex);
+        prof_life_resume(life);
     pthread_mutexattr_destroy(&kind);
 }
 
@@ -330,10 +368,10 @@ static bool prof_life_has_ended(const prof_life *life)
 /* Of the threads that try to succeed one that ended, exactly one does. */
 static bool prof_life_take_over(prof_life *life)
 {
-    if (!prof_life_has_ended(life) || pthread_mutex_trylock(&life->mutex) != EOWNERDEAD)
-        return false;
-    pthread_mutex_consistent(&life->mutex);
-    return true;
+    const int outcome = prof_life_has_ended(life) ? pthread_mutex_trylock(&life->mutex) : EBUSY;
+    if (outcome == 0) /* another has succeeded it since, and paused */
+        prof_life_pause(life);
+    return outcome == EOWNERDEAD && pthread_mutex_consistent(&life->mutex) == 0;
 }
 
 /* Seccomp filters may forbid gettid. The id of a thread's CPU clock is ~tid << 3 with flags below,
@@ -746,6 +784,11 @@ static uint64_t prof_ns_to_ticks(uint64_t ns)
     return ns / PROF_SECOND * prof_clock.hz + ns % PROF_SECOND * prof_clock.hz / PROF_SECOND;
 }
 
+static uint64_t prof_signed_ns_to_ticks(uint64_t ns)
+{
+    return (int64_t)ns < 0 ? -prof_ns_to_ticks(-ns) : prof_ns_to_ticks(ns);
+}
+
 /* The tightest of several tries, as an interrupt can part the reads. */
 static prof_anchor prof_anchor_now(int tries)
 {
@@ -776,7 +819,7 @@ static int64_t prof_clock_slip(const prof_anchor *from, const prof_anchor *to)
     const uint64_t expected = prof_ns_to_ticks(to->ns - from->ns);
     const uint64_t slip = to->ticks - from->ticks - expected;
     const prof_u128 allowed = (prof_u128)expected / 1000 + from->doubt_ticks + to->doubt_ticks +
-                              prof_ns_to_ticks(100 * PROF_MICROSECOND);
+                              prof_ns_to_ticks(5 * PROF_MICROSECOND + 4 * prof_clock.resolution_ns);
     return prof_clock.uses_counter && prof_min(slip, -slip) > allowed ? (int64_t)slip : 0;
 }
 
@@ -908,7 +951,7 @@ PROF_INLINE uint64_t prof_bucket_highest(size_t bucket)
 /* The arena: one shared mapping that holds the whole profile. Forked workers inherit it at the
  * same address, so pointers into it hold everywhere. Memory comes zeroed and is never freed.
  *
- * Any worker can scribble on it, so a reader follows no pointer without PROF_HOLDS. */
+ * Any worker can scribble on it, so a reader loads each pointer or index once, and checks it. */
 
 /* Blocks are whole cache lines, so two writers never share one. */
 enum { PROF_CACHE_LINE = 64 };
@@ -969,6 +1012,15 @@ PROF_INLINE bool prof_arena_holds(const void *block, size_t size)
     const uintptr_t offset = (uintptr_t)block - (uintptr_t)prof_arena.base;
     return offset % PROF_CACHE_LINE == 0 && offset < prof_arena.size &&
            size <= prof_arena.size - offset;
+}
+
+/* Harmless on any address. */
+PROF_INLINE void prof_prefetch(const void *block, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size; at += PROF_CACHE_LINE)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)block + at)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 #define PROF_HOLDS(pointer) prof_arena_holds(pointer, sizeof *(pointer))
@@ -1239,7 +1291,7 @@ typedef struct prof_tally {
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
     uint64_t stood_for;
-    prof_times guessed, first_sample;
+    prof_times guessed, early_sample;
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 
@@ -1531,7 +1583,8 @@ typedef struct prof_shard {
     uint32_t too_deep; /* open sections that have no frame */
     uint64_t random;
     prof_anchor anchor, span_anchor;
-    uint64_t cpu_ns, cpu_read_ticks;
+    uint64_t jumped_from_ticks, jumped_ticks; /* the latest jump that a span saw */
+    uint64_t cpu_ns, cpu_read_ticks, waited_at_ns;
     uint64_t longest_gap_ticks;
     prof_section longest_gap_after;
 
@@ -1567,10 +1620,12 @@ typedef struct prof_shared_state {
 
 static prof_shared_state *prof_shared;
 
-/* What probes cost, measured at load, in 256ths of a tick: the part of a timed section that falls
- * inside it, the part that falls in its parent, and the whole of an untimed one. */
+/* What probes cost, measured at load. A q8 is in 256ths of a tick. */
 static struct prof_probe_costs {
-    uint64_t inside_q8, outside_q8, untimed_q8;
+    uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
+    uint64_t beside_work_q8;        /* the part inside is less when there is work to overlap it */
+    uint64_t untimed_q8;            /* the whole of an untimed one */
+
 } prof_costs;
 
 static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
@@ -1687,10 +1742,12 @@ static uint64_t prof_random_below(prof_shard *shard, uint64_t bound)
 }
 
 /* src/record/sampling.h */
-/* Sampling: which calls are timed, and what each timed one says of those that were not. */
+/* Sampling: which calls are timed, and what each timed one says of those that were not. With no
+ * counter read in them, untimed calls are charged to their parent; the next sample takes them out.
+ */
 
-/* Lists the tally with its parent, whose self time holds the untimed calls until a reader takes the
- * estimate of them out. */
+/* Lists the tally with its parent, so that a reader can take out the calls since the last sample.
+ */
 static void prof_sampling_begin(prof_tally *tally, prof_tally *parent)
 {
     tally->is_sampled = true;
@@ -1699,48 +1756,54 @@ static void prof_sampling_begin(prof_tally *tally, prof_tally *parent)
 }
 
 /* Returns the flag for the next call. Gaps are drawn evenly from 0 to 2n - 2 calls, so that no loop
- * can beat in step with them. */
+ * can beat in step with them; but none is longer than the calls so far, so that a cold first call
+ * never stands for many. */
 static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64_t n)
 {
     if (tally->skips_left) {
         tally->skips_left--;
         return PROF_UNTIMED;
     }
-    tally->skips_left = prof_random_below(shard, 2 * prof_min((uint64_t)n, INT32_MAX) - 1);
+    const uint64_t gaps = 2 * prof_min((uint64_t)n, INT32_MAX) - 1;
+    tally->skips_left = prof_random_below(shard, prof_min(gaps, tally->ended + tally->untimed + 1));
     return PROF_SAMPLE;
 }
 
-/* How much more the untimed calls can be given before they outlast their parent's own time, in
- * which they lie. One preempted sample would otherwise count many times over. */
-static uint64_t prof_room_for_guesses(const prof_frame *frame)
+/* The most that untimed calls can have taken: their parent's self time. One preempted sample would
+ * otherwise count many times over. */
+static uint64_t prof_room_for_guesses(const prof_frame *parent)
 {
-    const prof_frame *parent = frame - 1;
-    const prof_tally *tally = frame->tally;
-    if (parent->tally->is_sampled || parent->tally->nesting || parent->extra.outer_depth ||
-        parent->key & PROF_GHOST)
+    const prof_tally *tally = parent->tally;
+    if (parent->depth && (!tally->ended || tally->is_sampled || tally->nesting ||
+                          parent->extra.outer_depth || parent->key & PROF_GHOST))
         return UINT64_MAX; /* its time is not all in one place */
-    const uint64_t parent_ticks = prof_not_negative(parent->tally->self_ticks + parent->self_ticks);
-    return prof_less(prof_ticks_to_ns(parent_ticks) +
-                         prof_cost_ns(tally->untimed, prof_costs.inside_q8),
-                     prof_not_negative(tally->guessed.self_ns));
+    return prof_ticks_to_ns(prof_not_negative(tally->self_ticks + parent->self_ticks));
 }
 
 /* A timed call stands for the untimed ones since the last. Returns how many it is counted for. */
-static uint64_t prof_extrapolate(const prof_frame *frame, uint64_t total_ns)
+static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
 {
     prof_tally *tally = frame->tally;
     const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
     const uint64_t skipped = tally->untimed - tally->stood_for;
-    const uint64_t excess_ns =
-        prof_less(prof_not_negative(skipped * self_ns), prof_room_for_guesses(frame));
     if (!tally->stood_for) {
-        PROF_STORE(tally->first_sample.total_ns, total_ns);
-        PROF_STORE(tally->first_sample.self_ns, self_ns);
+        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.beside_work_q8);
+        PROF_STORE(tally->early_sample.total_ns, total_ns - reads_ns);
+        PROF_STORE(tally->early_sample.self_ns, self_ns - reads_ns);
     }
-    PROF_ADD(tally->guessed.total_ns, prof_less(skipped * total_ns, excess_ns));
-    PROF_ADD(tally->guessed.self_ns, skipped * self_ns - excess_ns);
+
+    /* They had no counter reads to pay for. */
+    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.beside_work_q8);
+    const uint64_t excess_ns = prof_less(prof_not_negative(skipped * self_ns - reads_ns),
+                                         prof_room_for_guesses(frame - 1));
+    const uint64_t guessed_self_ns = skipped * self_ns - reads_ns - excess_ns;
+    PROF_ADD(tally->guessed.total_ns, skipped * total_ns - reads_ns - excess_ns);
+    PROF_ADD(tally->guessed.self_ns, guessed_self_ns);
     PROF_STORE(tally->stood_for, tally->untimed);
-    return excess_ns ? skipped - excess_ns / self_ns : skipped;
+    PROF_ADD(
+        frame[-1].self_ticks,
+        -prof_signed_ns_to_ticks(guessed_self_ns + prof_cost_ns(skipped, prof_costs.untimed_q8)));
+    return excess_ns && self_ns ? skipped - excess_ns / self_ns : skipped;
 }
 
 /* src/record/slow_seats.h */
@@ -1785,14 +1848,12 @@ typedef struct prof_slow_log {
     prof_seat seats[PROF_SEATS];
 } prof_slow_log;
 
-/* A place has no seat. If another has, the path makes do with that for the rest of the second, and
- * does not compete again at each call. */
-static void prof_podium_close(prof_podium *podium, size_t place)
+/* A place has lost its seat, or won none. Competing is costly, so only a call twice as slow tries
+ * again for it this second. */
+static void prof_podium_unseat(prof_podium *podium, size_t place)
 {
     podium->seats[place] = 0;
-    for (size_t other = 0; other < PROF_PODIUM_PLACES; other++)
-        if (podium->seats[other])
-            podium->ticks[place] = UINT64_MAX;
+    podium->ticks[place] *= 2;
 }
 
 static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
@@ -1800,7 +1861,7 @@ static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
     prof_podium *holder = seat->holder;
     for (size_t place = 0; place < PROF_PODIUM_PLACES; place++)
         if (holder->seats[place] == seat - log->seats + 1)
-            prof_podium_close(holder, place);
+            prof_podium_unseat(holder, place);
     holder->seats_held -= holder->seats_held > 0;
     seat->holder = NULL;
 }
@@ -2039,7 +2100,7 @@ PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_cal
         seat->ended_ns = call->ended_ns;
         prof_story_write(seat->story, shard, call);
     } else {
-        prof_podium_close(podium, place);
+        prof_podium_unseat(podium, place);
     }
     return podium->ticks[prof_lowest_place(podium)];
 }
@@ -2071,11 +2132,15 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
     return !tally->ended && !tally->nesting;
 }
 
+PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame *frame)
+{
+    return !(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS;
+}
+
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    if (!(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS)
-        frame->tally->is_loop = true;
-    return frame->tally->is_loop || prof_has_never_ended(frame->tally);
+    return frame->tally->is_loop || prof_has_never_ended(frame->tally) ||
+           prof_holds_many_calls(shard, frame);
 }
 
 PROF_INLINE bool prof_is_outermost(const prof_shard *shard, const prof_frame *frame)
@@ -2118,7 +2183,7 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
                                           uint64_t ticks)
 {
     const bool first = prof_has_never_ended(frame->tally);
-    prof_is_loop(shard, frame);
+    frame->tally->is_loop |= prof_holds_many_calls(shard, frame);
     if (first && !frame->tally->is_loop && shard->slow_log && shard->calls != frame->first_call)
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 
@@ -2167,9 +2232,12 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
 
 #define PROF_CHECK_EVERY_NS PROF_MILLISECOND
 
-/* The CPU clock is a system call. At this spacing it costs a busy thread about 1%, and any longer
- * wait ends at a probe that reads it. */
+/* The CPU clock is a system call, of up to 1.5 us in a guest. A wait longer than the spacing ends
+ * at a probe that reads it, so reads are close while a thread has waited lately, and sparse
+ * otherwise. */
 #define PROF_CPU_READ_EVERY_NS (50 * PROF_MICROSECOND)
+#define PROF_BUSY_CPU_READ_EVERY_NS (250 * PROF_MICROSECOND)
+#define PROF_LEAST_WAIT_NS (5 * PROF_MICROSECOND)
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
@@ -2223,7 +2291,9 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
         prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
     } else if (slip) {
         prof_count_fault(prof_innermost_section(shard), PROF_CLOCK_JUMPED);
-        prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
+        /* It is taken out only if this gap is where it most likely came. */
+        if (slip <= (int64_t)gap && gap >= (now - before.ticks) / 2)
+            prof_timeline_shift(shard, (uint64_t)slip);
     }
 }
 
@@ -2234,9 +2304,11 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
     const uint64_t cpu_ns = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     errno = saved_errno;
 
-    const uint64_t waited =
-        prof_min(prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns),
-                 prof_ticks_to_ns(now - shard->last_ticks));
+    const uint64_t missing =
+        prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
+    const uint64_t waited = prof_min(missing, prof_ticks_to_ns(now - shard->last_ticks));
+    if (missing >= PROF_LEAST_WAIT_NS)
+        shard->waited_at_ns = shard->anchor.ns;
     if (shard->last_ticks && cpu_ns && waited && shard->top->depth) {
         prof_frame_flag(shard->top, PROF_SPECIAL);
         shard->top->extra.off_cpu.total_ns += waited;
@@ -2247,7 +2319,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
 }
 
 /* Remembers where the longest stretch outside all sections began, for the report to point at. */
-static void prof_note_gap(prof_shard *shard, uint64_t gap)
+static void prof_remember_longest_gap(prof_shard *shard, uint64_t gap)
 {
     const prof_tally *latest = shard->recent[(shard->calls - 1) % PROF_RECENT_CALLS].tally;
     if (shard->top->depth || !latest || gap <= shard->longest_gap_ticks)
@@ -2256,23 +2328,27 @@ static void prof_note_gap(prof_shard *shard, uint64_t gap)
     PROF_STORE(shard->longest_gap_after, latest->path->section);
 }
 
+static uint64_t prof_check_spacing_ns(const prof_shard *shard)
+{
+    if (!prof_settings.cpu_time)
+        return PROF_CHECK_EVERY_NS;
+    return shard->anchor.ns - shard->waited_at_ns < PROF_CHECK_EVERY_NS
+               ? PROF_CPU_READ_EVERY_NS
+               : PROF_BUSY_CPU_READ_EVERY_NS;
+}
+
 PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 {
-    const uint64_t every = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
-    /* With CPU time on, most visits are only for that. A long gap could be a jump. */
-    if (!prof_settings.cpu_time || now < shard->last_ticks || !shard->last_ticks ||
-        now - shard->anchor.ticks >= every || now - shard->last_ticks >= every / 10)
-        prof_check_counter(shard, now);
+    prof_check_counter(shard, now);
     if (prof_settings.cpu_time)
         prof_check_cpu_time(shard, now);
     if (!shard->last_ticks)
         shard->last_ticks = now;
-    prof_note_gap(shard, now - shard->last_ticks);
+    prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
-    shard->check_at =
-        now + (prof_settings.cpu_time ? prof_ns_to_ticks(PROF_CPU_READ_EVERY_NS) : every);
+    shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
@@ -2602,16 +2678,18 @@ enum {
 struct prof_bequest;
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
-static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
-static const uint32_t prof_claiming __attribute__((aligned(PROF_CACHE_LINE))) = PROF_BUSY;
+static const uint32_t prof_stand_ins[] = {PROF_ENTER_SLOWLY, PROF_BUSY, PROF_BUSY};
+#define PROF_NO_SHARD (&prof_stand_ins[0])
+#define PROF_CLAIMING (&prof_stand_ins[1])
+#define PROF_FORKING (&prof_stand_ins[2])
 
 static PROF_THREAD_LOCAL struct prof_thread_state {
     const uint32_t *entry; /* the first word of its shard */
     union prof_thread_errand {
         size_t claim_delay; /* with no shard: probes to refuse before looking for one again */
-        struct prof_bequest *bequest; /* with one, during a fork */
+        struct prof_bequest *bequest; /* while PROF_FORKING */
     } errand;
-} prof_thread = {&prof_no_shard, {0}};
+} prof_thread = {PROF_NO_SHARD, {0}};
 
 /* Kept here because getpid is a system call. */
 static uint32_t prof_pid;
@@ -2631,7 +2709,9 @@ PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
 static prof_shard *prof_own_shard(void)
 {
     const uint32_t *entry = prof_thread.entry;
-    return entry == &prof_no_shard || entry == &prof_claiming ? NULL : prof_shard_at(entry);
+    return (uintptr_t)entry - (uintptr_t)prof_stand_ins < sizeof prof_stand_ins
+               ? NULL
+               : prof_shard_at(entry);
 }
 
 /* A signal handler that comes before the mark has finished by then; one that comes after sees it.
@@ -2750,7 +2830,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         return NULL;
     }
     const int saved_errno = errno;
-    PROF_STORE(prof_thread.entry, &prof_claiming);
+    PROF_STORE(prof_thread.entry, PROF_CLAIMING);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     prof_shard *shard = prof_shard_find();
     if (shard) {
@@ -2761,7 +2841,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
     }
     prof_thread.errand.claim_delay = shard ? 0 : 4096;
-    PROF_STORE(prof_thread.entry, shard ? &shard->entry : &prof_no_shard);
+    PROF_STORE(prof_thread.entry, shard ? &shard->entry : PROF_NO_SHARD);
     errno = saved_errno;
     return shard;
 }
@@ -2798,48 +2878,51 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
 
 /* The open frames follow it in memory. */
 typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_bequest {
+    prof_shard *shard;
     size_t size;
     uint32_t gate, depth, too_deep;
 } prof_bequest;
 
-static prof_bequest *prof_take_bequest(void)
-{
-    prof_bequest *bequest = prof_own_shard() ? prof_thread.errand.bequest : NULL;
-    if (bequest)
-        prof_thread.errand.bequest = NULL;
-    return bequest;
-}
-
-static void prof_bequest_free(prof_bequest *bequest)
-{
-    if (bequest)
-        munmap(bequest, bequest->size);
-}
-
+/* The thread lets go of its shard until the fork is over. A signal can reach the child before our
+ * handler does; and on musl the child would inherit the robust mutex, and release it at its end. */
 static void prof_before_fork(void)
 {
     prof_shard *shard = prof_own_shard() ? prof_enter(0) : NULL;
     if (!shard)
         return;
     const uint32_t depth = shard->top->depth;
-    const size_t size = sizeof(prof_bequest) + depth * sizeof(prof_frame);
-    prof_bequest *bequest = depth ? (prof_bequest *)prof_map(size) : NULL;
-    if (bequest) {
-        bequest->size = size;
-        bequest->gate = shard->gate;
-        bequest->depth = depth;
-        bequest->too_deep = shard->too_deep;
-        for (prof_frame *frame = shard->top; frame->depth; frame--)
-            prof_frame_flag(frame, PROF_FORKED);
-        memcpy((void *)(bequest + 1), prof_frame_at(shard, 1), depth * sizeof(prof_frame));
+    const prof_bequest head = {shard, sizeof head + depth * sizeof(prof_frame), shard->gate, depth,
+                               shard->too_deep};
+    prof_bequest *bequest = (prof_bequest *)prof_map(head.size);
+    if (!bequest) {
+        prof_leave(shard);
+        return;
     }
+    *bequest = head;
+    for (prof_frame *frame = shard->top; frame->depth; frame--)
+        prof_frame_flag(frame, PROF_FORKED);
+    memcpy((void *)(bequest + 1), prof_frame_at(shard, 0) + 1, depth * sizeof(prof_frame));
+    prof_life_pause(&shard->life);
     prof_thread.errand.bequest = bequest;
-    prof_leave(shard);
+    PROF_STORE(prof_thread.entry, PROF_FORKING);
 }
 
-static void prof_after_fork(void)
+static prof_bequest *prof_take_bequest(void)
 {
-    prof_bequest_free(prof_take_bequest());
+    prof_bequest *bequest = prof_thread.entry == PROF_FORKING ? prof_thread.errand.bequest : NULL;
+    prof_thread.errand.claim_delay = bequest ? 0 : prof_thread.errand.claim_delay;
+    return bequest;
+}
+
+static void prof_after_fork_in_parent(void)
+{
+    prof_bequest *bequest = prof_take_bequest();
+    if (!bequest)
+        return;
+    prof_life_resume(&bequest->shard->life);
+    PROF_STORE(prof_thread.entry, &bequest->shard->entry);
+    prof_leave(bequest->shard);
+    munmap(bequest, bequest->size);
 }
 
 static void prof_inherit(prof_shard *shard, const prof_bequest *bequest)
@@ -2859,14 +2942,102 @@ static void prof_after_fork_in_child(void)
 {
     prof_bequest *bequest = prof_take_bequest();
     prof_pid = (uint32_t)getpid();
-    PROF_STORE(prof_thread.entry, &prof_no_shard);
-    prof_shard *shard = bequest ? prof_enter(0) : NULL;
+    PROF_STORE(prof_thread.entry, PROF_NO_SHARD);
+    prof_shard *shard = bequest && bequest->depth ? prof_enter(0) : NULL;
     if (shard) {
         if (shard->gate == bequest->gate)
             prof_inherit(shard, bequest);
         prof_leave(shard);
     }
-    prof_bequest_free(bequest);
+    if (bequest)
+        munmap(bequest, bequest->size);
+}
+
+/* src/record/rehearsal.h */
+/* What probes cost on this machine, found by running them. */
+
+enum { PROF_REHEARSALS = 11, PROF_REHEARSAL_CALLS = 32 };
+
+static uint64_t prof_median(uint64_t *values, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        const uint64_t value = values[i];
+        size_t at = i;
+        for (; at > 0 && values[at - 1] > value; at--)
+            values[at] = values[at - 1];
+        values[at] = value;
+    }
+    return values[count / 2];
+}
+
+/* Some 50 ns of work that, like real code, can begin while a start is still finishing. */
+PROF_INLINE uint64_t prof_some_work(uint64_t value)
+{
+    for (int step = 0; step < 32; step++) {
+        value = prof_scatter(value) ^ 1;
+        __asm__ __volatile__("" : "+r"(value));
+    }
+    return value;
+}
+
+typedef enum prof_scene {
+    PROF_EMPTY,
+    PROF_EMPTY_UNTIMED,
+    PROF_WORK,
+    PROF_WORK_UNPROBED
+} prof_scene;
+
+/* The time of one call, in 256ths of a tick. */
+PROF_INLINE uint64_t prof_rehearse(prof_scene scene)
+{
+    const uint32_t gate = prof_gate_after(0);
+    const prof_section section = scene == PROF_EMPTY_UNTIMED ? PROF_OUTSIDE : PROF_OTHER;
+    const uint64_t before = prof_ticks();
+    const uint64_t start = prof_ticks(); /* the first read tells what the last costs */
+    uint64_t value = 1;
+    for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
+        if (scene == PROF_EMPTY_UNTIMED)
+            prof_probe_sampled(gate, section, NULL, INT32_MAX);
+        else if (scene != PROF_WORK_UNPROBED)
+            prof_probe_start(gate, section, NULL);
+        if (scene >= PROF_WORK)
+            value = prof_some_work(value);
+        if (scene != PROF_WORK_UNPROBED)
+            prof_probe_stop(gate, section, NULL);
+    }
+    return prof_less(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
+}
+
+/* The self time that a tally has gained since `*seen`, for one call. */
+static uint64_t prof_self_q8_since(const prof_tally *tally, uint64_t *seen)
+{
+    const uint64_t gained = tally->self_ticks - *seen;
+    *seen = tally->self_ticks;
+    return gained * 256 / PROF_REHEARSAL_CALLS;
+}
+
+/* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, and new. */
+static void prof_costs_measure(prof_shard *shard)
+{
+    prof_rehearse(PROF_EMPTY);
+    prof_rehearse(PROF_EMPTY_UNTIMED);
+    const prof_tally *timed = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
+    prof_find_tally(shard, shard->top->children_key, PROF_OUTSIDE)->skips_left = UINT64_MAX;
+
+    uint64_t inside[PROF_REHEARSALS], whole[PROF_REHEARSALS], beside_work[PROF_REHEARSALS];
+    uint64_t untimed[PROF_REHEARSALS], seen = timed->self_ticks;
+    for (size_t round = 0; round < PROF_REHEARSALS; round++) {
+        whole[round] = prof_rehearse(PROF_EMPTY);
+        inside[round] = prof_self_q8_since(timed, &seen);
+        prof_rehearse(PROF_WORK);
+        beside_work[round] =
+            prof_less(prof_self_q8_since(timed, &seen), prof_rehearse(PROF_WORK_UNPROBED));
+        untimed[round] = prof_rehearse(PROF_EMPTY_UNTIMED);
+    }
+    prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
+    prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
+    prof_costs.beside_work_q8 = prof_median(beside_work, PROF_REHEARSALS);
+    prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
 }
 
 /* src/record/load.h */
@@ -2890,58 +3061,16 @@ static bool prof_profile_create(size_t size, bool enabled)
     return true;
 }
 
-enum { PROF_REHEARSALS = 15, PROF_REHEARSAL_CALLS = 64 };
-
-static uint64_t prof_median(uint64_t *values, size_t count)
-{
-    for (size_t i = 1; i < count; i++) {
-        const uint64_t value = values[i];
-        size_t at = i;
-        for (; at > 0 && values[at - 1] > value; at--)
-            values[at] = values[at - 1];
-        values[at] = value;
-    }
-    return values[count / 2];
-}
-
-/* The cost of one empty section that is timed once in `n`, in 256ths of a tick. */
-static uint64_t prof_rehearse(prof_section section, int64_t n)
-{
-    const uint32_t gate = prof_gate_after(0);
-    const uint64_t before = prof_ticks();
-    for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
-        if (n == 1)
-            prof_probe_start(gate, section, NULL);
-        else
-            prof_probe_sampled(gate, section, NULL, n);
-        prof_probe_stop(gate, section, NULL);
-    }
-    return (prof_ticks() - before) * 256 / PROF_REHEARSAL_CALLS;
-}
-
 /* Runs the real probes on a profile that is then thrown away. */
-static void prof_costs_measure(void)
+static void prof_costs_load(void)
 {
     prof_shard *shard = prof_profile_create((size_t)1 << 20, true) ? prof_enter(0) : NULL;
     if (!shard)
         return;
     prof_leave(shard);
-    prof_rehearse(PROF_OTHER, 1);
-    const prof_tally *tally = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
-
-    uint64_t whole[PROF_REHEARSALS], inside[PROF_REHEARSALS], untimed[PROF_REHEARSALS];
-    for (size_t round = 0; round < PROF_REHEARSALS; round++) {
-        const uint64_t self_before = tally->self_ticks;
-        whole[round] = prof_rehearse(PROF_OTHER, 1);
-        inside[round] = (tally->self_ticks - self_before) * 256 / PROF_REHEARSAL_CALLS;
-        untimed[round] = prof_rehearse(PROF_OUTSIDE, INT32_MAX);
-    }
-    prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
-    prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
-    prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
-
-    PROF_STORE(prof_thread.entry, &prof_no_shard);
-    pthread_mutex_unlock(&shard->life.mutex);
+    prof_costs_measure(shard);
+    PROF_STORE(prof_thread.entry, PROF_NO_SHARD);
+    prof_life_pause(&shard->life);
     munmap(prof_arena.base, prof_arena.size);
 }
 
@@ -2951,11 +3080,11 @@ static void prof_load_once(void)
     prof_top_bit_load();
     prof_settings_load();
     prof_clock_load(prof_settings.clock, prof_counter_verdict());
-    prof_costs_measure();
+    prof_costs_load();
     const bool ready =
         prof_profile_create((size_t)prof_settings.memory_mb << 20, prof_settings.enabled);
     if (ready)
-        pthread_atfork(prof_before_fork, prof_after_fork, prof_after_fork_in_child);
+        pthread_atfork(prof_before_fork, prof_after_fork_in_parent, prof_after_fork_in_child);
     PROF_STORE(prof_gate, ready ? &prof_shared->gate : &prof_gate_shut);
 }
 
@@ -3043,13 +3172,18 @@ PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
     return cost;
 }
 
-/* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
-                                        prof_site *site, prof_caller caller)
+PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 {
     if (prof_timeline_advance(shard, now))
         prof_timeline_own_up(shard);
     PROF_ADD(shard->top->self_ticks, -prof_own_start_cost(shard));
+}
+
+/* Starts a section in any case, on a shard that is entered, and leaves it. */
+PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
+                                        prof_site *site, prof_caller caller)
+{
+    prof_advance_to_start(shard, now);
     prof_open(shard, prof_section_of(section, site), caller);
     prof_leave(shard);
 }
@@ -3204,36 +3338,33 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
     prof_leave_at(shard, gate);
 }
 
-/* Opens a sampled call in any case, and leaves the shard. Recursive calls are all timed. */
+/* Opens a sampled call on a path that is new or tangled. Recursive calls are all timed. */
+PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section section, int64_t n,
+                                              prof_caller caller)
+{
+    prof_frame *frame = prof_open(shard, section, caller);
+    if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth)
+        return;
+    if (!frame->tally->is_sampled)
+        prof_sampling_begin(frame->tally, frame[-1].tally);
+    prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
+}
+
+/* Opens a sampled call in any case, and leaves the shard. The read comes last, as whatever follows
+ * it in a timed call is counted many times over. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    prof_frame *frame = NULL;
     if (!tally || !tally->is_sampled) {
-        prof_timeline_advance(shard, prof_ticks());
-        frame = prof_open(shard, prof_section_of(section, site), caller);
-        if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth) {
-            prof_leave(shard);
-            return;
-        }
-        parent = frame - 1;
-        tally = frame->tally;
-    }
-    if (!tally->is_sampled)
-        prof_sampling_begin(tally, parent->tally);
-
-    const uint64_t flag = prof_sampling_decide(shard, tally, n);
-    if (frame) {
-        prof_frame_flag(frame, flag);
-    } else if (flag == PROF_UNTIMED) {
-        prof_push_untimed(shard, parent + 1, section | flag, tally, caller);
+        prof_advance_to_start(shard, prof_ticks());
+        prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
+    } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
+        prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, caller);
     } else {
-        if (prof_timeline_advance(shard, prof_ticks()))
-            prof_timeline_own_up(shard);
-        PROF_ADD(parent->self_ticks, -prof_own_start_cost(shard));
-        prof_push(shard, parent + 1, section | flag, tally, shard->last_ticks, caller);
+        prof_advance_to_start(shard, prof_ticks());
+        prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
     }
     prof_leave(shard);
 }
@@ -3320,15 +3451,27 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
     prof_span_set(span, prof_ticks_under(gate), section, true);
 }
 
-/* Takes a jump of the counter since the thread's last look out of a span's duration. */
-static uint64_t prof_span_check_counter(prof_shard *shard, prof_section section, uint64_t ticks)
+static void prof_span_check_counter(prof_shard *shard, prof_section section)
 {
     const prof_anchor before = shard->span_anchor;
     shard->span_anchor = prof_anchor_now(1);
     const int64_t slip = before.ns ? prof_clock_slip(&before, &shard->span_anchor) : 0;
-    if (slip)
-        prof_count_fault(section, PROF_CLOCK_JUMPED);
-    return slip > 0 && (uint64_t)slip < ticks ? ticks - (uint64_t)slip : ticks;
+    if (!slip)
+        return;
+    prof_count_fault(section, PROF_CLOCK_JUMPED);
+    shard->jumped_from_ticks = shard->span_anchor.ticks - (uint64_t)slip;
+    shard->jumped_ticks = prof_not_negative((uint64_t)slip);
+}
+
+/* Leaves out a forward jump of the counter that came after the span began. */
+static uint64_t prof_span_ticks(prof_shard *shard, const prof_span *span, uint64_t now)
+{
+    if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
+        prof_span_check_counter(shard, prof_valid_section(span->section));
+    const uint64_t ticks = now - span->start_ticks;
+    const bool crossed =
+        span->start_ticks <= shard->jumped_from_ticks && ticks >= shard->jumped_ticks;
+    return crossed ? ticks - shard->jumped_ticks : ticks;
 }
 
 /* `now` is 0 if the clock has yet to be read. */
@@ -3346,9 +3489,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
         prof_leave(shard);
         return;
     }
-    uint64_t ticks = now - span->start_ticks;
-    if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
-        ticks = prof_span_check_counter(shard, tally->path->section, ticks);
+    const uint64_t ticks = prof_span_ticks(shard, span, now);
 
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
     const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
@@ -3461,18 +3602,20 @@ void prof_unwind(int mark)
     prof_shard *shard = prof_own_shard();
     if (!shard || mark < 0)
         return;
-    if (PROF_PEEK(shard->entry) == PROF_BUSY) {
-        /* The mark is from outside any probe, so a signal handler has jumped out of one. What was
-         * open is in doubt, and goes as it does at a flip of the switch. */
+    /* The mark is from outside any probe, so if this is inside one, a signal handler jumped out. */
+    const bool cut_short = PROF_PEEK(shard->entry) == PROF_BUSY;
+    if (cut_short) {
         prof_shard_repair(shard);
-        prof_count_fault(prof_innermost_section(shard), PROF_DROPPED_IN_HANDLER);
-        PROF_STORE(shard->gate, 0);
         prof_leave(shard);
     }
     prof_enter(0);
     uint32_t depth = (uint32_t)mark % (1u << PROF_MARK_DEPTH_BITS);
     if ((uint32_t)mark - depth != prof_mark_flips(shard))
         depth = 0;
+    if (cut_short && shard->top->depth > depth) { /* it may have been counted already */
+        prof_count_fault(prof_frame_section(shard->top), PROF_DROPPED_IN_HANDLER);
+        prof_dissolve(shard);
+    }
     shard->too_deep = (uint32_t)prof_min(shard->too_deep, prof_less(depth, shard->top->depth));
     if (shard->top->depth > depth)
         prof_timeline_advance(shard, prof_ticks());
@@ -3727,7 +3870,7 @@ static prof_figure prof_number(uint64_t number)
 }
 
 /* part * scale / whole, rounded; 0 of nothing. */
-static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
+static uint64_t prof_ratio(uint64_t part, prof_u128 whole, uint64_t scale)
 {
     return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
 }
@@ -3787,7 +3930,7 @@ static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
     }
 }
 
-static prof_figure prof_percent(uint64_t part, uint64_t whole)
+static prof_figure prof_percent(uint64_t part, prof_u128 whole)
 {
     return prof_decimal(prof_ratio(part, whole, 1000), 1, "%");
 }
@@ -4308,12 +4451,11 @@ static uint64_t prof_subtract_packed(prof_histogram *histogram, const uint64_t *
 /* The figures that add across threads and subtract across time. They may wrap on the way. */
 typedef struct prof_sums {
     prof_u128 measured_ns; /* 64 bits last 584 years: days, for a server with 100,000 spans open */
-    prof_u128 total_ns;
+    prof_u128 total_ns, self_ns, off_cpu_ns, self_off_cpu_ns;
     uint64_t calls;
     uint64_t measured; /* calls with a duration */
     uint64_t binned;   /* those of them in the histogram */
-    uint64_t self_ns, probe_ns;
-    uint64_t off_cpu_ns, self_off_cpu_ns;
+    uint64_t probe_ns;
 } prof_sums;
 
 /* `sign` is 1 or -1. */
@@ -4324,10 +4466,10 @@ PROF_INLINE void prof_sums_add(prof_sums *sums, const prof_sums *more, int sign)
     sums->calls += (uint64_t)sign * more->calls;
     sums->measured += (uint64_t)sign * more->measured;
     sums->binned += (uint64_t)sign * more->binned;
-    sums->self_ns += (uint64_t)sign * more->self_ns;
+    sums->self_ns += (prof_u128)sign * more->self_ns;
     sums->probe_ns += (uint64_t)sign * more->probe_ns;
-    sums->off_cpu_ns += (uint64_t)sign * more->off_cpu_ns;
-    sums->self_off_cpu_ns += (uint64_t)sign * more->self_off_cpu_ns;
+    sums->off_cpu_ns += (prof_u128)sign * more->off_cpu_ns;
+    sums->self_off_cpu_ns += (prof_u128)sign * more->self_off_cpu_ns;
 }
 
 /* All that is known of some calls. */
@@ -4353,12 +4495,13 @@ static void prof_calls_add(prof_calls *calls, const prof_calls *more)
     prof_histogram_add(&calls->histogram, &more->histogram);
 }
 
-/* Counts down the links that a reader may still follow: a spoiled arena can hold cycles. */
+/* Counts down the links and chunks that a reader may still follow: a spoiled arena can hold cycles.
+ */
 typedef uint64_t prof_budget;
 
 static prof_budget prof_full_budget(void)
 {
-    return 4 * prof_arena_used() / PROF_CACHE_LINE + 65536;
+    return prof_arena_used() / PROF_CACHE_LINE + (1 << 20);
 }
 
 #define PROF_MAY_FOLLOW(budget, pointer) (PROF_HOLDS(pointer) && *(budget) && (--*(budget), true))
@@ -4390,16 +4533,24 @@ PROF_INLINE void prof_read_chunk(prof_calls *calls, size_t chunk, const uint32_t
 
 static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
+    uint64_t in_use = 0;
     prof_calls_clear(calls);
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
         const uint32_t offset = PROF_LOAD(tally->chunks[chunk]);
-        const char *shared = (const char *)tally + offset;
-        if (offset && prof_arena_holds(shared, PROF_CHUNK_BYTES))
+        if (offset) {
+            prof_prefetch((const char *)tally + offset, PROF_CHUNK_BYTES);
+            in_use |= UINT64_C(1) << chunk;
+        }
+    }
+    while (in_use) {
+        const size_t chunk = prof_take_chunk(&in_use);
+        const char *shared = (const char *)tally + PROF_LOAD(tally->chunks[chunk]);
+        if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
             prof_read_chunk(calls, chunk, (const uint32_t *)(const void *)shared);
     }
     for (const prof_carry *carry = PROF_LOAD(tally->carries); PROF_MAY_FOLLOW(budget, carry);
-         carry = carry->next) {
-        const size_t bucket = carry->bucket % PROF_BUCKETS;
+         carry = PROF_PEEK(carry->next)) {
+        const size_t bucket = PROF_PEEK(carry->bucket) % PROF_BUCKETS;
         const uint64_t low = prof_histogram_chunk(
             &calls->histogram, bucket / PROF_CHUNK_BUCKETS)[bucket % PROF_CHUNK_BUCKETS];
         prof_count_in_bucket(calls, bucket,
@@ -4421,17 +4572,21 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 }
 
 /* Reads the durations. A pass that raced the writer may have missed the call that was pending,
- * which the next is sure to see. After that, a pass is good enough once the excess that was filed
- * during it, the only doubt in its total, is less than one call. */
+ * which the next is sure to see. After that, a pass is good enough once the time outside the
+ * buckets that came during it, the only doubt in its total, is less than one call. */
 static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
     for (int pass = 0; pass < 16; pass++) {
         const uint64_t ended = PROF_LOAD(tally->ended);
         const uint64_t settled_ns = PROF_LOAD(tally->settled_excess_ns);
         const uint64_t pending_ticks = PROF_LOAD(tally->pending_ticks);
+        const uint64_t outermost_ns = PROF_LOAD(tally->outermost_ns);
         prof_read_buckets(calls, tally, budget);
         const uint64_t excess_ns = PROF_LOAD(tally->excess_ns);
+        const uint64_t doubt_ns =
+            excess_ns - settled_ns + PROF_LOAD(tally->outermost_ns) - outermost_ns;
         calls->max_ns = prof_tally_ns(tally, PROF_LOAD(tally->max_ticks));
+        calls->sums.total_ns = outermost_ns;
 
         if (calls->sums.measured < ended) {
             calls->sums.measured_ns += settled_ns;
@@ -4439,9 +4594,10 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
             break;
         }
         calls->sums.measured_ns += excess_ns;
-        if ((pass || PROF_LOAD(tally->ended) == ended) && excess_ns - settled_ns <= calls->max_ns)
+        if (PROF_LOAD(tally->ended) == ended || (pass && doubt_ns <= calls->max_ns))
             break;
     }
+    *budget = prof_less(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
     if (calls->sums.measured)
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
 }
@@ -4455,26 +4611,31 @@ static uint64_t prof_scale(uint64_t x, uint64_t numerator, uint64_t denominator)
     return scaled < 9e18 ? (uint64_t)scaled : 0;
 }
 
+/* The time of a tally's untimed calls. */
 typedef struct prof_guess {
-    uint64_t calls, total_ns, self_ns;
+    uint64_t calls;
+    prof_times all;
+    uint64_t in_parent_ns; /* of those since the last sample, which the parent is still charged */
 } prof_guess;
 
-/* The time of the calls that were not timed. They had no counter reads in them to pay for. */
 static prof_guess prof_guess_untimed(const prof_tally *tally)
 {
-    prof_guess guess = {PROF_LOAD(tally->untimed), 0, 0};
-    if (!guess.calls)
-        return guess;
-    prof_times guessed, first;
-    prof_load_words(&guessed, &tally->guessed, sizeof guessed);
-    prof_load_words(&first, &tally->first_sample, sizeof first);
+    prof_guess guess = {0, {0, 0}, 0};
+    prof_times early;
+    prof_load_words(&guess.all, &tally->guessed, sizeof guess.all);
     const uint64_t stood_for = PROF_LOAD(tally->stood_for);
-    const prof_times *basis = stood_for ? &guessed : &first;
-    const uint64_t basis_calls = prof_max(stood_for, 1);
-    const uint64_t reads_ns = prof_cost_ns(guess.calls, prof_costs.inside_q8);
-    guess.total_ns = prof_less(prof_scale(basis->total_ns, guess.calls, basis_calls), reads_ns);
-    guess.self_ns = prof_less(
-        prof_scale(prof_not_negative(basis->self_ns), guess.calls, basis_calls), reads_ns);
+    guess.calls = PROF_LOAD(tally->untimed);
+    if (guess.calls == stood_for)
+        return guess;
+    prof_load_words(&early, &tally->early_sample, sizeof early);
+    const prof_times basis = stood_for ? guess.all : early;
+    const uint64_t since = guess.calls - stood_for;
+    const uint64_t self_ns =
+        prof_scale(prof_not_negative(basis.self_ns), since, prof_max(stood_for, 1));
+    guess.all.total_ns +=
+        prof_scale(prof_not_negative(basis.total_ns), since, prof_max(stood_for, 1));
+    guess.all.self_ns += self_ns;
+    guess.in_parent_ns = self_ns + prof_cost_ns(since, prof_costs.untimed_q8);
     return guess;
 }
 
@@ -4483,10 +4644,8 @@ static uint64_t prof_untimed_children_ns(const prof_tally *tally, prof_budget *b
 {
     uint64_t ns = 0;
     for (const prof_tally *child = PROF_LOAD(tally->sampled_children);
-         PROF_MAY_FOLLOW(budget, child); child = child->next_sampled) {
-        const prof_guess guess = prof_guess_untimed(child);
-        ns += guess.self_ns + prof_cost_ns(guess.calls, prof_costs.untimed_q8);
-    }
+         PROF_MAY_FOLLOW(budget, child); child = PROF_PEEK(child->next_sampled))
+        ns += prof_guess_untimed(child).in_parent_ns;
     return ns;
 }
 
@@ -4496,8 +4655,8 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
     prof_sums *sums = &calls->sums;
     prof_read_durations(calls, tally, budget);
     sums->calls = sums->measured + PROF_LOAD(tally->spoiled);
-    sums->total_ns =
-        tally->kind == PROF_NESTING ? PROF_LOAD(tally->outermost_ns) : sums->measured_ns;
+    if (tally->kind != PROF_NESTING)
+        sums->total_ns = sums->measured_ns;
     if (is_span)
         return;
 
@@ -4506,9 +4665,10 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
     const uint64_t reads_ns = prof_cost_ns(sums->measured, prof_costs.inside_q8);
     const prof_guess guess = prof_guess_untimed(tally);
     sums->calls += guess.calls;
-    sums->total_ns += guess.total_ns;
-    sums->self_ns = prof_signed_ticks_to_ns(self_ticks) - reads_ns + guess.self_ns -
-                    prof_untimed_children_ns(tally, budget);
+    sums->total_ns += prof_not_negative(guess.all.total_ns);
+    sums->self_ns =
+        (prof_u128)(int64_t)(prof_signed_ticks_to_ns(self_ticks) - reads_ns + guess.all.self_ns -
+                             prof_untimed_children_ns(tally, budget));
     sums->probe_ns = reads_ns + prof_cost_ns(guess.calls, prof_costs.untimed_q8);
     sums->off_cpu_ns = PROF_LOAD(tally->off_cpu.total_ns);
     sums->self_off_cpu_ns = PROF_LOAD(tally->off_cpu.self_ns);
@@ -4556,7 +4716,7 @@ static const prof_frame *prof_frames_of(const prof_shard *shard, size_t *depth)
     const prof_frame *top = PROF_LOAD(shard->top);
     if (!PROF_HOLDS(top))
         return NULL;
-    *depth = top->depth;
+    *depth = PROF_PEEK(top->depth);
     return *depth <= PROF_DEPTH && PROF_HOLDS(top - *depth) ? top - *depth : NULL;
 }
 
@@ -4609,8 +4769,8 @@ static void prof_count_left_open(const prof_thread_row *row, uint64_t *abandoned
 static void prof_thread_add_calls(prof_thread_row *row, prof_section section, const prof_sums *sums)
 {
     row->sums.calls += sums->calls;
-    row->sums.busy_ns += sums->self_ns + sums->probe_ns;
-    row->summing_ns = (row->summing == section ? row->summing_ns : 0) + sums->self_ns;
+    row->sums.busy_ns += (uint64_t)sums->self_ns + sums->probe_ns;
+    row->summing_ns = (row->summing == section ? row->summing_ns : 0) + (uint64_t)sums->self_ns;
     row->summing = section;
     if (prof_not_negative(row->summing_ns) > row->busiest_ns) {
         row->busiest = section;
@@ -4831,12 +4991,13 @@ typedef struct prof_row {
     const struct prof_row *way_down;
 } prof_row;
 
+/* The parts of a snapshot, beyond the threads and the faults. */
 enum {
     PROF_WITH_BUCKETS = 1,
     PROF_WITH_OPEN_SECTIONS = 2,
     PROF_WITH_MOMENT = 4,
-    PROF_WITHOUT_ROWS = 8,     /* reads the sections only for the moment */
-    PROF_WITHOUT_SECTIONS = 16 /* reads only the threads */
+    PROF_WITH_SECTIONS = 8, /* and the totals */
+    PROF_WITH_PATHS = 16    /* only with the sections */
 };
 
 typedef struct prof_snapshot {
@@ -4849,7 +5010,8 @@ typedef struct prof_snapshot {
     bool enabled;
     int64_t slip_ticks; /* of the counter against the kernel's clock, since start */
     size_t arena_used;
-    uint64_t probe_ns, unaccounted_ns, self_ns;
+    uint64_t probe_ns, unaccounted_ns;
+    prof_u128 self_ns;
 
     size_t name_count;   /* one more than the highest section */
     prof_row **sections; /* those with calls, spans among them */
@@ -4871,7 +5033,7 @@ typedef struct prof_snapshot {
 static prof_text prof_section_name(prof_section section)
 {
     const prof_name *name = prof_name_of(section);
-    const size_t len = name ? name->len : 0;
+    const size_t len = name ? PROF_PEEK(name->len) : 0;
     if (!len || len > PROF_NAME_BYTES || !prof_arena_holds(name, sizeof *name + len))
         return prof_text_of("(unreadable)");
     return prof_text_at(prof_name_text(name), len);
@@ -4887,17 +5049,18 @@ static uint64_t prof_within(uint64_t ns, const prof_calls *calls)
     return prof_min(prof_max(ns, calls->min_ns), calls->max_ns);
 }
 
-/* Keeps the estimates within what is possible. What self time gains or loses by it, probes pay. */
+/* Keeps the estimates within what is possible. If the probes seem to have cost more than all the
+ * self time, they cost that much less. */
 static void prof_settle(prof_sums *sums)
 {
     const uint64_t total_ns = prof_saturate(sums->total_ns);
-    const uint64_t self_ns = prof_min(prof_not_negative(sums->self_ns), total_ns);
+    const uint64_t self_ns = prof_min(prof_saturate(sums->self_ns), total_ns);
     if (!self_ns)
-        sums->probe_ns += sums->self_ns;
+        sums->probe_ns += (uint64_t)sums->self_ns;
     sums->self_ns = self_ns;
     sums->total_ns = total_ns;
-    sums->off_cpu_ns = prof_min(sums->off_cpu_ns, total_ns);
-    sums->self_off_cpu_ns = prof_min(sums->self_off_cpu_ns, self_ns);
+    sums->off_cpu_ns = prof_min(prof_saturate(sums->off_cpu_ns), total_ns);
+    sums->self_off_cpu_ns = prof_min(prof_saturate(sums->self_off_cpu_ns), self_ns);
 }
 
 static void prof_row_fill(prof_row *row, prof_section section, const prof_calls *calls)
@@ -4908,13 +5071,13 @@ static void prof_row_fill(prof_row *row, prof_section section, const prof_calls 
     row->section = section;
     row->measured = sums->measured;
     row->measured_ns = sums->measured_ns;
-    row->self_off_cpu_ns = sums->self_off_cpu_ns;
+    row->self_off_cpu_ns = prof_saturate(sums->self_off_cpu_ns);
     row->estimated = sums->measured < sums->calls;
     stats->calls = sums->calls;
     stats->timed = sums->binned;
     stats->total_ns = prof_saturate(sums->total_ns);
-    stats->self_ns = sums->self_ns;
-    stats->off_cpu_ns = sums->off_cpu_ns;
+    stats->self_ns = prof_saturate(sums->self_ns);
+    stats->off_cpu_ns = prof_saturate(sums->off_cpu_ns);
     if (sums->measured) {
         stats->min_ns = calls->min_ns;
         stats->max_ns = calls->max_ns;
@@ -4958,10 +5121,11 @@ static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, pro
 {
     prof_calls_clear(snapshot->of_path);
     for (const prof_tally *tally = PROF_LOAD(path->tallies);
-         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = tally->next) {
+         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
+        prof_prefetch(tally->next, sizeof *tally);
         prof_read_tally(snapshot->of_tally, tally, is_span, &snapshot->budget);
         prof_calls_add(snapshot->of_path, snapshot->of_tally);
-        const size_t thread = tally->thread;
+        const size_t thread = PROF_PEEK(tally->thread);
         if (thread < snapshot->thread_count)
             prof_thread_add_calls(&snapshot->threads[thread], section, &snapshot->of_tally->sums);
     }
@@ -4970,7 +5134,7 @@ static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, pro
 /* Returns whether it is the path of a span. */
 static bool prof_read_path(prof_snapshot *snapshot, const prof_path *path, prof_section section)
 {
-    const size_t number = path->number, parent = path->parent;
+    const size_t number = PROF_PEEK(path->number), parent = PROF_PEEK(path->parent);
     prof_calls *calls = snapshot->of_path;
     prof_calls_clear(calls);
     if (number >= snapshot->path_count || number < PROF_FIRST_PATH || parent >= number)
@@ -4978,24 +5142,27 @@ static bool prof_read_path(prof_snapshot *snapshot, const prof_path *path, prof_
     prof_sum_tallies(snapshot, path, section, parent == PROF_SPANS);
     if (snapshot->parts & PROF_WITH_MOMENT)
         prof_draft_add_path(&snapshot->draft, number, calls);
-    if (snapshot->parts & PROF_WITHOUT_ROWS) {
+    if (!(snapshot->parts & PROF_WITH_SECTIONS)) {
         prof_calls_clear(calls);
         return false;
     }
 
-    prof_row *row = &snapshot->paths[number];
-    prof_rank_search search = prof_search_ranks(&calls->histogram);
-    row->calls_ever = calls->sums.calls;
-    if (calls->sums.binned)
+    prof_row *row = snapshot->paths ? &snapshot->paths[number] : NULL;
+    if (row && calls->sums.binned) {
+        prof_rank_search search = prof_search_ranks(&calls->histogram);
         row->usual_ns = prof_within(prof_percentile(&search, calls->sums.binned, 500), calls);
+        row->calls_ever = calls->sums.calls;
+    }
     if (snapshot->since)
         prof_subtract_path(calls, snapshot->since, number);
     prof_settle(&calls->sums);
-    row->is_span = parent == PROF_SPANS;
-    row->parent = parent >= PROF_FIRST_PATH ? &snapshot->paths[parent] : NULL;
-    prof_row_fill(row, section, calls);
     snapshot->probe_ns += calls->sums.probe_ns;
-    return row->is_span;
+    if (row) {
+        row->is_span = parent == PROF_SPANS;
+        row->parent = parent >= PROF_FIRST_PATH ? &snapshot->paths[parent] : NULL;
+        prof_row_fill(row, section, calls);
+    }
+    return parent == PROF_SPANS;
 }
 
 static void prof_read_section(prof_snapshot *snapshot, prof_section section)
@@ -5070,7 +5237,8 @@ static void prof_total_threads(prof_snapshot *snapshot)
             sums->unaccounted_ns = 0;
         }
         sums->busy_ns = prof_not_negative(sums->busy_ns);
-        snapshot->unaccounted_ns += sums->unaccounted_ns;
+        snapshot->unaccounted_ns =
+            prof_saturate((prof_u128)snapshot->unaccounted_ns + sums->unaccounted_ns);
     }
     snapshot->probe_ns = prof_not_negative(snapshot->probe_ns);
 }
@@ -5086,10 +5254,12 @@ static void prof_link_paths(prof_snapshot *snapshot)
 }
 
 /* Starts a snapshot with room for `sections` sections, and reads nothing yet. */
-static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, size_t sections)
+static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, size_t sections,
+                                unsigned parts)
 {
     memset(snapshot, 0, sizeof *snapshot);
     snapshot->scratch = scratch;
+    snapshot->parts = parts;
     snapshot->budget = prof_full_budget();
     snapshot->path_count = PROF_FIRST_PATH + prof_min(PROF_LOAD(*prof_paths_made),
                                                       prof_arena_used() / sizeof(prof_path));
@@ -5097,7 +5267,6 @@ static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, 
     snapshot->of_path = PROF_SCRATCH(scratch, prof_calls, 1);
     snapshot->of_section = PROF_SCRATCH(scratch, prof_calls, 1);
     snapshot->sections = PROF_SCRATCH(scratch, prof_row *, 2 * sections);
-    snapshot->paths = PROF_SCRATCH(scratch, prof_row, snapshot->path_count);
     return !scratch->failed;
 }
 
@@ -5106,10 +5275,13 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
                                const prof_moment *since)
 {
     const size_t sections = prof_min(PROF_LOAD(prof_names->last_section), PROF_SECTIONS - 1) + 1;
-    if (!prof_snapshot_begin(snapshot, scratch, sections))
+    if (!prof_snapshot_begin(snapshot, scratch, sections, parts))
+        return false;
+    if (parts & PROF_WITH_PATHS &&
+        (snapshot->paths = PROF_SCRATCH(scratch, prof_row, snapshot->path_count)) == NULL)
         return false;
     const prof_anchor now = prof_anchor_now(2);
-    snapshot->parts = parts;
+
     snapshot->name_count = sections;
     snapshot->since = since;
     snapshot->taken_ns = now.ns;
@@ -5123,8 +5295,8 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     if (parts & PROF_WITH_MOMENT)
         prof_draft_begin(&snapshot->draft, now.ns, snapshot->path_count);
     prof_read_threads(snapshot);
-    for (prof_section section = 1; section < sections && !(parts & PROF_WITHOUT_SECTIONS);
-         section++)
+    for (prof_section section = 1;
+         section < sections && parts & (PROF_WITH_SECTIONS | PROF_WITH_MOMENT); section++)
         prof_read_section(snapshot, section);
     prof_read_faults(snapshot, sections);
     if (parts & PROF_WITH_MOMENT) {
@@ -5139,7 +5311,7 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     }
     snapshot->since = NULL;
     prof_total_threads(snapshot);
-    if (!(parts & PROF_WITHOUT_ROWS))
+    if (snapshot->paths)
         prof_link_paths(snapshot);
     return !scratch->failed;
 }
@@ -5155,7 +5327,7 @@ static prof_moment *prof_moment_take(void)
 {
     prof_scratch scratch = {NULL, 0, false};
     prof_snapshot snapshot;
-    prof_snapshot_take(&snapshot, &scratch, PROF_WITH_MOMENT | PROF_WITHOUT_ROWS, NULL);
+    prof_snapshot_take(&snapshot, &scratch, PROF_WITH_MOMENT, NULL);
     prof_scratch_free(&scratch);
     return snapshot.moment;
 }
@@ -5172,7 +5344,7 @@ int prof_read(prof_section section, prof_stats *stats)
 
     prof_scratch scratch = {NULL, 0, false};
     prof_snapshot snapshot;
-    if (prof_snapshot_begin(&snapshot, &scratch, 1))
+    if (prof_snapshot_begin(&snapshot, &scratch, 1, PROF_WITH_SECTIONS))
         prof_read_section(&snapshot, section);
     if (snapshot.section_count) /* a section comes after the span of its name */
         *stats = snapshot.sections[snapshot.section_count - 1]->stats;
@@ -5584,7 +5756,7 @@ static const char *prof_kind_of(const prof_row *row)
 }
 
 /* What a share is a share of. */
-static uint64_t prof_whole_ns(const prof_snapshot *snapshot)
+static prof_u128 prof_whole_ns(const prof_snapshot *snapshot)
 {
     return snapshot->self_ns + snapshot->probe_ns + snapshot->unaccounted_ns;
 }
@@ -6100,7 +6272,7 @@ static void prof_put_sections(prof_job *job)
 
 static void prof_page_cpu_profile(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS))
         return;
     prof_put_heading(job, "cpu_profile");
     prof_put_sections(job);
@@ -7048,7 +7220,7 @@ static void prof_page_dashboard(prof_job *job)
 
 static void prof_page_folded(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, 0);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS);
     if (!snapshot)
         return;
     job->out.style = PROF_FOLDED;
@@ -7151,7 +7323,7 @@ static void prof_refuse_section(prof_job *job)
 
 static void prof_page_histogram(prof_job *job)
 {
-    prof_snapshot *snapshot = prof_look(job, PROF_WITH_BUCKETS);
+    prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_BUCKETS);
     if (!snapshot)
         return;
     const prof_section section = prof_section_asked_for(job);
@@ -7225,7 +7397,7 @@ static bool prof_put_active(prof_job *job, const char *title, uint64_t least_age
 static void prof_page_active(prof_job *job)
 {
     job->request.last_ns = 0;
-    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS | PROF_WITHOUT_SECTIONS))
+    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS))
         return;
     prof_print(&job->out, "active: open sections at %s, oldest first\n\n",
                prof_utc(job->snapshot.utc_ns).text);
@@ -7276,8 +7448,8 @@ typedef struct prof_candidate {
 
 static const prof_row *prof_path_of_tally(const prof_snapshot *snapshot, const prof_tally *tally)
 {
-    const prof_path *path = PROF_HOLDS(tally) ? tally->path : NULL;
-    const size_t number = PROF_HOLDS(path) ? path->number : SIZE_MAX;
+    const prof_path *path = PROF_HOLDS(tally) ? PROF_PEEK(tally->path) : NULL;
+    const size_t number = PROF_HOLDS(path) ? PROF_PEEK(path->number) : SIZE_MAX;
     return number < snapshot->path_count && snapshot->paths[number].name.data
                ? &snapshot->paths[number]
                : NULL;
@@ -7577,7 +7749,7 @@ static void prof_put_slow_call(prof_job *job, const prof_slow_call *slow)
 
 static void prof_page_slow(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
     const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : job->snapshot.window_ns;
@@ -7625,7 +7797,7 @@ static void prof_put_thread(prof_job *job, prof_table *table, const prof_thread_
 static void prof_page_threads(prof_job *job)
 {
     enum { PROF_EARLIER_COLUMN = 1 << 4 };
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS))
         return;
     const prof_thread_rows list = prof_pick_threads(job, prof_pick_by_work);
     bool any_earlier = false;
@@ -7839,7 +8011,8 @@ static void prof_json_list(prof_job *job, const char *key, void (*put_items)(pro
 
 static void prof_page_json(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_BUCKETS | PROF_WITH_OPEN_SECTIONS);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS |
+                                                       PROF_WITH_BUCKETS | PROF_WITH_OPEN_SECTIONS);
     prof_writer *out = &job->out;
     if (!snapshot)
         return;
@@ -7999,7 +8172,7 @@ static void prof_metrics_whole(prof_writer *out, const prof_snapshot *snapshot)
 
 static void prof_page_metrics(prof_job *job)
 {
-    if (!prof_look(job, PROF_WITH_BUCKETS))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_BUCKETS))
         return;
     const prof_rows list = prof_pick_sections(job);
     job->out.style = PROF_LABEL;
@@ -8147,7 +8320,7 @@ static void prof_pprof_head(prof_writer *out, const prof_snapshot *snapshot)
 
 static void prof_page_pprof(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, 0);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS);
     uint32_t *ids = snapshot ? PROF_SCRATCH(&job->scratch, uint32_t, snapshot->name_count) : NULL;
     prof_writer *out = &job->out;
     uint32_t last_id = 0;
@@ -8196,7 +8369,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
 
     if (previous || windowed) {
         job->watched_from = previous ? previous : job->watched_from;
-        if (!prof_look(job, with_moment))
+        if (!prof_look(job, PROF_WITH_SECTIONS | with_moment))
             return NULL;
         moment = job->snapshot.moment;
         prof_put_char(&job->out, '\n');
@@ -8206,7 +8379,8 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
         job->watched_from = NULL;
         job->request.last_ns = 0;
     }
-    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS | (previous ? 0 : with_moment)))
+    if (!prof_look(job,
+                   PROF_WITH_SECTIONS | PROF_WITH_OPEN_SECTIONS | (previous ? 0 : with_moment)))
         return moment;
     prof_put_char(&job->out, '\n');
     prof_put_title(job, "cpu_profile", "since start");
@@ -8284,7 +8458,7 @@ static void prof_trace_call(prof_job *job, const prof_slow_call *slow, size_t nu
 
 static void prof_page_trace(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
     job->out.style = PROF_JSON;
@@ -8299,7 +8473,7 @@ static void prof_page_trace(prof_job *job)
 
 static void prof_page_tree(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     size_t cut = 0;
     const prof_row *first = prof_pick_paths(job, &cut);
@@ -8634,6 +8808,14 @@ static bool prof_could_be_http(char first)
     return (prof_lower(first) >= 'a' && prof_lower(first) <= 'z') || first == '\r';
 }
 
+/* A line ends in CR LF, or in LF alone. */
+static prof_text prof_take_line(prof_text *rest)
+{
+    prof_text line = prof_text_cut(rest, '\n');
+    line.len -= line.len && line.data[line.len - 1] == '\r';
+    return line;
+}
+
 static prof_refusal prof_parse_target(prof_http_request *request, prof_text target)
 {
     request->from_cache_manager = prof_text_skip(&target, "cache_object://");
@@ -8655,7 +8837,7 @@ static prof_refusal prof_parse_target(prof_http_request *request, prof_text targ
 static prof_refusal prof_parse_headers(prof_http_request *request, prof_text rest)
 {
     while (rest.len) {
-        prof_text line = prof_text_strip(prof_text_cut(&rest, '\n'), "\r");
+        prof_text line = prof_take_line(&rest);
         if (!line.len)
             break;
         const size_t line_len = line.len;
@@ -8676,7 +8858,7 @@ static prof_refusal prof_parse_http(prof_http_request *request, prof_text head)
 {
     memset(request, 0, sizeof *request);
     prof_text_skip(&head, "\r\n"); /* HTTP allows for one stray empty line */
-    prof_text line = prof_text_strip(prof_text_cut(&head, '\n'), "\r");
+    prof_text line = prof_take_line(&head);
     request->method = prof_text_cut(&line, ' ');
     const prof_text target = prof_text_cut(&line, ' ');
     const int minor = prof_text_choice(line, "HTTP/1.0|HTTP/1.1");
@@ -9930,6 +10112,7 @@ static void prof_endpoint_forget(void)
 /* What belongs to one process, and so has to go in a forked child and when the library is unloaded.
  * This file includes all the others. */
 
+/* Apart from prof_shutdown, which may be bound to another module's copy of the library. */
 static void prof_stop_serving(void)
 {
     const int saved_errno = errno;
@@ -9963,6 +10146,7 @@ __attribute__((destructor(101))) static void prof_at_unload(void)
     prof_stop_serving();
     prof_history_free();
     prof_report_forget();
+    prof_keep_spare_scratch(NULL);
 }
 
 #pragma GCC diagnostic pop

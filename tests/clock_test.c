@@ -88,16 +88,18 @@ TEST(spans_survive_steps_of_the_counter)
     static const int64_t steps[] = {0, -(int64_t)SECONDS, 0, (int64_t)HOURS};
     use_injected_clock();
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
-        prof_span request;
+        prof_span request, another;
         prof_span_begin(&request, PROF_section(request));
+        prof_span_begin(&another, PROF_section(request));
         wait_for(2 * MS);
         step_counter(steps[i]);
         prof_span_end(&request);
+        prof_span_end(&another);
     }
     const json *now = profile("json");
-    assert_int_equal(number(span(now, "request"), "calls"), 4);
-    assert_int_equal(number(span(now, "request"), "total_ns"), 3 * 2 * MS);
-    assert_int_equal(number(now, "faults.backwards"), 1);
+    assert_int_equal(number(span(now, "request"), "calls"), 8);
+    assert_int_equal(number(span(now, "request"), "total_ns"), 6 * 2 * MS);
+    assert_int_equal(number(now, "faults.backwards"), 2);
 }
 
 TEST(an_untrusted_counter_is_not_used_and_the_report_says_why)
@@ -135,4 +137,16 @@ TEST_WITH(settings_are_read_as_people_type_them,
     assert_int_equal(number(now, "memory.reserved_bytes"), 64 << 20);
     assert_int_equal(at(section(now, "any"), "off_cpu_ns")->type, JSON_NUMBER);
     assert_int_equal(at(now, "warnings")->count, 0);
+}
+
+TEST(a_step_of_some_microseconds_is_told_and_spoils_no_later_call)
+{
+    use_injected_clock();
+    work_with_a_step(1000, 50 * (int64_t)US);
+    for (int i = 0; i < 1000; i++) {
+        PROF_scope(innocent);
+        work_for(100 * US);
+    }
+    assert_int_equal(number(section(profile("json"), "innocent"), "min_ns"), 100 * US);
+    assert_contains(page("report"), "saw the counter jump");
 }

@@ -119,18 +119,16 @@ TEST(exports_carry_the_same_figures)
 TEST(an_exported_estimate_never_falls)
 {
     use_injected_clock();
-    for (int i = 0; i < 10; i++) {
-        PROF_scope_sampled(warming, 1000);
-        work_for(i ? 10 : MS);
-    }
+
+    charge_each_read(20);
+    PROF_start(warming);
+    work_for(MS);
+    PROF_stop(warming);
     static const char line[] =
-        "prof_self_seconds_total{section=\"warming\",kind=\"section\"} 0.010000000\n";
+        "prof_self_seconds_total{section=\"warming\",kind=\"section\"} 0.001000000\n";
     assert_contains(page("metrics"), line);
-    for (int i = 0; i < 5000; i++) {
-        PROF_scope_sampled(warming, 1000);
-        work_for(10);
-    }
-    assert_true(number(section(profile("json"), "warming"), "self_ns") < 2 * MS);
+    charge_each_read(30); /* a dearer estimate takes more off the same call */
+    assert_true(number(section(profile("json"), "warming"), "self_ns") < MS);
     assert_contains(page("metrics"), line);
 }
 

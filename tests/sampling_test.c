@@ -127,3 +127,39 @@ TEST_WITH(sampled_sections_chain_and_work_on_the_monotonic_clock, "PROF_CLOCK=mo
     assert_int_equal(number(section(now, "descend"), "calls"), 500);
     assert_int_equal(faults(now), 0);
 }
+
+TEST(a_cold_first_call_does_not_stand_for_the_rest)
+{
+    use_injected_clock();
+    for (int i = 0; i < 200; i++) {
+        PROF_scope_sampled(warming, 1024);
+        work_for(i ? 100 : 10 * MS);
+    }
+    assert_int_equal(number(section(profile("json"), "warming"), "total_ns"), 10 * MS + 199 * 100);
+}
+
+static void sample_rows(int count)
+{
+    while (count-- > 0) {
+        PROF_scope_sampled(row, 64);
+        work_for(10 * US);
+    }
+}
+
+TEST(sampled_calls_in_a_parent_that_does_not_end_keep_their_time_and_take_none_of_its_own)
+{
+    use_injected_clock();
+    PROF_start(connection);
+    work_for(100 * MS);
+    sample_rows(1000);
+    PROF_stop(connection);
+    for (int i = 0; i < 10; i++) {
+        prof_enable(0);
+        prof_enable(1);
+        PROF_start(connection);
+        sample_rows(10000);
+    }
+    const json *now = profile("json");
+    assert_near(number(section(now, "row"), "total_ns"), 101000 * (10 * US), 1);
+    assert_near(number(section(now, "connection"), "self_ns"), 100 * MS, 2);
+}

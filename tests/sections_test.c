@@ -1,6 +1,8 @@
 /* Starts, stops and what the figures mean. */
 #include "support/test.h"
 
+#include <pthread.h>
+
 static void serve_request(void)
 {
     PROF_scope(request);
@@ -219,4 +221,29 @@ TEST(off_cpu_time_is_null_unless_asked_for)
     PROF_stop(any);
     assert_int_equal(at(section(profile("json"), "any"), "off_cpu_ns")->type, JSON_NULL);
     assert_lacks(page("cpu_profile"), "off-cpu");
+}
+
+static void *wait_in_a_section(void *barrier)
+{
+    PROF_scope(waiting);
+    pthread_barrier_wait(barrier);
+    pthread_barrier_wait(barrier);
+    return NULL;
+}
+
+TEST(self_time_summed_over_threads_stays_right_past_292_years)
+{
+    pthread_t threads[6];
+    pthread_barrier_t barrier;
+    use_injected_clock();
+    pthread_barrier_init(&barrier, NULL, COUNT_OF(threads) + 1);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, wait_in_a_section, &barrier), 0);
+    pthread_barrier_wait(&barrier);
+    wait_for(UINT64_C(1) << 61);
+    pthread_barrier_wait(&barrier);
+    for (size_t i = 0; i < COUNT_OF(threads); i++)
+        pthread_join(threads[i], NULL);
+    assert_int_equal(number(section(profile("json"), "waiting"), "self_ns"), UINT64_C(6) << 61);
+    assert_contains(page("cpu_profile"), "100.0%");
 }

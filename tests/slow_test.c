@@ -268,3 +268,17 @@ TEST(the_report_ends_with_sections_open_for_over_a_second)
     assert_contains(page("active?filter=nothing"), "No section is open");
     assert_int_equal(number(profile("json"), "active.0.sections.1.age_ns"), 600 * MS);
 }
+
+TEST(outliers_that_share_a_second_are_all_kept_in_a_server_that_has_run_a_while)
+{
+    use_injected_clock();
+    for (int round = 1; round <= 5; round++) {
+        usual_requests(30000, MS);
+        for (size_t i = 0; i < COUNT_OF(steps); i++) {
+            request(steps[i], i, (uint64_t)round * 30 * MS + i * 10 * MS);
+            usual_requests(20, MS);
+        }
+        for (size_t i = 0; i < COUNT_OF(steps); i++)
+            assert_non_null(noted("json?last=2s", steps[i]));
+    }
+}

@@ -37,6 +37,7 @@ void rising_sections(long count);
 
 /* These look inside the library. */
 void backdate_innermost(uint64_t ticks);
+void drop_spare_scratch(void);
 size_t arena_used(void);
 
 /* With HAVE_PEER. */

@@ -137,6 +137,7 @@ static double median_ms(void (*run)(const char *), const char *request)
 static long touched_kb(const char *request)
 {
     struct rusage before, after;
+    drop_spare_scratch();
     getrusage(RUSAGE_SELF, &before);
     by_callback(request);
     getrusage(RUSAGE_SELF, &after);

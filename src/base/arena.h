@@ -1,7 +1,7 @@
 /* The arena: one shared mapping that holds the whole profile. Forked workers inherit it at the
  * same address, so pointers into it hold everywhere. Memory comes zeroed and is never freed.
  *
- * Any worker can scribble on it, so a reader follows no pointer without PROF_HOLDS. */
+ * Any worker can scribble on it, so a reader loads each pointer or index once, and checks it. */
 #pragma once
 
 #include "platform.h"
@@ -65,6 +65,15 @@ PROF_INLINE bool prof_arena_holds(const void *block, size_t size)
     const uintptr_t offset = (uintptr_t)block - (uintptr_t)prof_arena.base;
     return offset % PROF_CACHE_LINE == 0 && offset < prof_arena.size &&
            size <= prof_arena.size - offset;
+}
+
+/* Harmless on any address. */
+PROF_INLINE void prof_prefetch(const void *block, size_t size)
+{
+#pragma GCC unroll 8
+    for (size_t at = 0; at < size; at += PROF_CACHE_LINE)
+        __builtin_prefetch(
+            (const void *)((uintptr_t)block + at)); /* NOLINT(performance-no-int-to-ptr) */
 }
 
 #define PROF_HOLDS(pointer) prof_arena_holds(pointer, sizeof *(pointer))

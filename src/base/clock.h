@@ -71,6 +71,11 @@ static uint64_t prof_ns_to_ticks(uint64_t ns)
     return ns / PROF_SECOND * prof_clock.hz + ns % PROF_SECOND * prof_clock.hz / PROF_SECOND;
 }
 
+static uint64_t prof_signed_ns_to_ticks(uint64_t ns)
+{
+    return (int64_t)ns < 0 ? -prof_ns_to_ticks(-ns) : prof_ns_to_ticks(ns);
+}
+
 /* The tightest of several tries, as an interrupt can part the reads. */
 static prof_anchor prof_anchor_now(int tries)
 {
@@ -101,7 +106,7 @@ static int64_t prof_clock_slip(const prof_anchor *from, const prof_anchor *to)
     const uint64_t expected = prof_ns_to_ticks(to->ns - from->ns);
     const uint64_t slip = to->ticks - from->ticks - expected;
     const prof_u128 allowed = (prof_u128)expected / 1000 + from->doubt_ticks + to->doubt_ticks +
-                              prof_ns_to_ticks(100 * PROF_MICROSECOND);
+                              prof_ns_to_ticks(5 * PROF_MICROSECOND + 4 * prof_clock.resolution_ns);
     return prof_clock.uses_counter && prof_min(slip, -slip) > allowed ? (int64_t)slip : 0;
 }
 

@@ -18,6 +18,17 @@ typedef union prof_life {
 #endif
 #define PROF_OWNER_DIED 0x40000000u
 
+/* While paused, the thread seems to live whatever happens to it. */
+static void prof_life_pause(prof_life *life)
+{
+    pthread_mutex_unlock(&life->mutex);
+}
+
+static void prof_life_resume(prof_life *life)
+{
+    (void)pthread_mutex_trylock(&life->mutex);
+}
+
 /* Where robust mutexes are missing, as under qemu-user, the thread seems to live for ever. */
 static void prof_life_begin(prof_life *life)
 {
@@ -26,7 +37,7 @@ static void prof_life_begin(prof_life *life)
     pthread_mutexattr_setpshared(&kind, PTHREAD_PROCESS_SHARED);
     pthread_mutexattr_setrobust(&kind, PTHREAD_MUTEX_ROBUST);
     if (pthread_mutex_init(&life->mutex, &kind) == 0)
-        (void)pthread_mutex_trylock(&life->mutex);
+        prof_life_resume(life);
     pthread_mutexattr_destroy(&kind);
 }
 
@@ -39,10 +50,10 @@ static bool prof_life_has_ended(const prof_life *life)
 /* Of the threads that try to succeed one that ended, exactly one does. */
 static bool prof_life_take_over(prof_life *life)
 {
-    if (!prof_life_has_ended(life) || pthread_mutex_trylock(&life->mutex) != EOWNERDEAD)
-        return false;
-    pthread_mutex_consistent(&life->mutex);
-    return true;
+    const int outcome = prof_life_has_ended(life) ? pthread_mutex_trylock(&life->mutex) : EBUSY;
+    if (outcome == 0) /* another has succeeded it since, and paused */
+        prof_life_pause(life);
+    return outcome == EOWNERDEAD && pthread_mutex_consistent(&life->mutex) == 0;
 }
 
 /* Seccomp filters may forbid gettid. The id of a thread's CPU clock is ~tid << 3 with flags below,

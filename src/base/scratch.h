@@ -22,13 +22,34 @@ typedef struct prof_scratch {
     bool failed;
 } prof_scratch;
 
+enum { PROF_FIRST_SCRATCH_BYTES = 512 * 1024, PROF_REUSED_SCRATCH_BYTES = 256 * 1024 };
+
+/* One block that was little used is kept, zeroed: for a small read, mapping is most of the cost. */
+static prof_scratch_block *prof_spare_scratch;
+
+static prof_scratch_block *prof_scratch_block_of(size_t size)
+{
+    prof_scratch_block *spare = size == PROF_FIRST_SCRATCH_BYTES
+                                    ? PROF_EXCHANGE(prof_spare_scratch, (prof_scratch_block *)NULL)
+                                    : NULL;
+    return spare ? spare : (prof_scratch_block *)prof_map(size);
+}
+
+static void prof_keep_spare_scratch(prof_scratch_block *block)
+{
+    block = PROF_EXCHANGE(prof_spare_scratch, block);
+    if (block)
+        munmap(block, PROF_FIRST_SCRATCH_BYTES);
+}
+
 static void *prof_scratch_alloc(prof_scratch *scratch, size_t size)
 {
     const size_t rounded = (size + 15) / 16 * 16;
     if (!scratch->block || rounded > scratch->block->size - scratch->used) {
-        const size_t grown = scratch->block ? 2 * scratch->block->size : (size_t)512 * 1024;
+        const size_t grown =
+            scratch->block ? 2 * scratch->block->size : (size_t)PROF_FIRST_SCRATCH_BYTES;
         const size_t block_size = prof_max(grown, rounded + sizeof(prof_scratch_block));
-        prof_scratch_block *block = (prof_scratch_block *)prof_map(block_size);
+        prof_scratch_block *block = prof_scratch_block_of(block_size);
         if (!block) {
             scratch->failed = true;
             return NULL;
@@ -53,6 +74,12 @@ static void prof_scratch_shrink(prof_scratch *scratch, const void *latest, size_
 
 static void prof_scratch_free(prof_scratch *scratch)
 {
+    if (scratch->block && scratch->block->size == PROF_FIRST_SCRATCH_BYTES &&
+        scratch->used <= PROF_REUSED_SCRATCH_BYTES) {
+        memset(scratch->block, 0, scratch->used);
+        prof_keep_spare_scratch(scratch->block);
+        scratch->block = NULL;
+    }
     while (scratch->block) {
         prof_scratch_block *block = scratch->block;
         scratch->block = block->previous;

@@ -53,7 +53,7 @@ static bool prof_put_active(prof_job *job, const char *title, uint64_t least_age
 static void prof_page_active(prof_job *job)
 {
     job->request.last_ns = 0;
-    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS | PROF_WITHOUT_SECTIONS))
+    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS))
         return;
     prof_print(&job->out, "active: open sections at %s, oldest first\n\n",
                prof_utc(job->snapshot.utc_ns).text);

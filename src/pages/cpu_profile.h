@@ -33,7 +33,7 @@ static void prof_put_sections(prof_job *job)
 
 static void prof_page_cpu_profile(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS))
         return;
     prof_put_heading(job, "cpu_profile");
     prof_put_sections(job);

@@ -5,7 +5,7 @@
 
 static void prof_page_folded(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, 0);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS);
     if (!snapshot)
         return;
     job->out.style = PROF_FOLDED;

@@ -86,7 +86,7 @@ static void prof_refuse_section(prof_job *job)
 
 static void prof_page_histogram(prof_job *job)
 {
-    prof_snapshot *snapshot = prof_look(job, PROF_WITH_BUCKETS);
+    prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_BUCKETS);
     if (!snapshot)
         return;
     const prof_section section = prof_section_asked_for(job);

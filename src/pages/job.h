@@ -50,7 +50,7 @@ static const char *prof_kind_of(const prof_row *row)
 }
 
 /* What a share is a share of. */
-static uint64_t prof_whole_ns(const prof_snapshot *snapshot)
+static prof_u128 prof_whole_ns(const prof_snapshot *snapshot)
 {
     return snapshot->self_ns + snapshot->probe_ns + snapshot->unaccounted_ns;
 }

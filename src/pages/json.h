@@ -194,7 +194,8 @@ static void prof_json_list(prof_job *job, const char *key, void (*put_items)(pro
 
 static void prof_page_json(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_BUCKETS | PROF_WITH_OPEN_SECTIONS);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS |
+                                                       PROF_WITH_BUCKETS | PROF_WITH_OPEN_SECTIONS);
     prof_writer *out = &job->out;
     if (!snapshot)
         return;

@@ -130,7 +130,7 @@ static void prof_metrics_whole(prof_writer *out, const prof_snapshot *snapshot)
 
 static void prof_page_metrics(prof_job *job)
 {
-    if (!prof_look(job, PROF_WITH_BUCKETS))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_BUCKETS))
         return;
     const prof_rows list = prof_pick_sections(job);
     job->out.style = PROF_LABEL;

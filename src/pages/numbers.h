@@ -73,7 +73,7 @@ static prof_figure prof_number(uint64_t number)
 }
 
 /* part * scale / whole, rounded; 0 of nothing. */
-static uint64_t prof_ratio(uint64_t part, uint64_t whole, uint64_t scale)
+static uint64_t prof_ratio(uint64_t part, prof_u128 whole, uint64_t scale)
 {
     return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
 }
@@ -133,7 +133,7 @@ static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
     }
 }
 
-static prof_figure prof_percent(uint64_t part, uint64_t whole)
+static prof_figure prof_percent(uint64_t part, prof_u128 whole)
 {
     return prof_decimal(prof_ratio(part, whole, 1000), 1, "%");
 }

@@ -139,7 +139,7 @@ static void prof_pprof_head(prof_writer *out, const prof_snapshot *snapshot)
 
 static void prof_page_pprof(prof_job *job)
 {
-    const prof_snapshot *snapshot = prof_look(job, 0);
+    const prof_snapshot *snapshot = prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS);
     uint32_t *ids = snapshot ? PROF_SCRATCH(&job->scratch, uint32_t, snapshot->name_count) : NULL;
     prof_writer *out = &job->out;
     uint32_t last_id = 0;

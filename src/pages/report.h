@@ -25,7 +25,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
 
     if (previous || windowed) {
         job->watched_from = previous ? previous : job->watched_from;
-        if (!prof_look(job, with_moment))
+        if (!prof_look(job, PROF_WITH_SECTIONS | with_moment))
             return NULL;
         moment = job->snapshot.moment;
         prof_put_char(&job->out, '\n');
@@ -35,7 +35,8 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
         job->watched_from = NULL;
         job->request.last_ns = 0;
     }
-    if (!prof_look(job, PROF_WITH_OPEN_SECTIONS | (previous ? 0 : with_moment)))
+    if (!prof_look(job,
+                   PROF_WITH_SECTIONS | PROF_WITH_OPEN_SECTIONS | (previous ? 0 : with_moment)))
         return moment;
     prof_put_char(&job->out, '\n');
     prof_put_title(job, "cpu_profile", "since start");

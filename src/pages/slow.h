@@ -75,7 +75,7 @@ static void prof_put_slow_call(prof_job *job, const prof_slow_call *slow)
 
 static void prof_page_slow(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
     const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : job->snapshot.window_ns;

@@ -32,7 +32,7 @@ static void prof_put_thread(prof_job *job, prof_table *table, const prof_thread_
 static void prof_page_threads(prof_job *job)
 {
     enum { PROF_EARLIER_COLUMN = 1 << 4 };
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS))
         return;
     const prof_thread_rows list = prof_pick_threads(job, prof_pick_by_work);
     bool any_earlier = false;

@@ -51,7 +51,7 @@ static void prof_trace_call(prof_job *job, const prof_slow_call *slow, size_t nu
 
 static void prof_page_trace(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
     job->out.style = PROF_JSON;

@@ -5,7 +5,7 @@
 
 static void prof_page_tree(prof_job *job)
 {
-    if (!prof_look(job, 0))
+    if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     size_t cut = 0;
     const prof_row *first = prof_pick_paths(job, &cut);

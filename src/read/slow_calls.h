@@ -43,8 +43,8 @@ typedef struct prof_candidate {
 
 static const prof_row *prof_path_of_tally(const prof_snapshot *snapshot, const prof_tally *tally)
 {
-    const prof_path *path = PROF_HOLDS(tally) ? tally->path : NULL;
-    const size_t number = PROF_HOLDS(path) ? path->number : SIZE_MAX;
+    const prof_path *path = PROF_HOLDS(tally) ? PROF_PEEK(tally->path) : NULL;
+    const size_t number = PROF_HOLDS(path) ? PROF_PEEK(path->number) : SIZE_MAX;
     return number < snapshot->path_count && snapshot->paths[number].name.data
                ? &snapshot->paths[number]
                : NULL;

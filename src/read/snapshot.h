@@ -27,12 +27,13 @@ typedef struct prof_row {
     const struct prof_row *way_down;
 } prof_row;
 
+/* The parts of a snapshot, beyond the threads and the faults. */
 enum {
     PROF_WITH_BUCKETS = 1,
     PROF_WITH_OPEN_SECTIONS = 2,
     PROF_WITH_MOMENT = 4,
-    PROF_WITHOUT_ROWS = 8,     /* reads the sections only for the moment */
-    PROF_WITHOUT_SECTIONS = 16 /* reads only the threads */
+    PROF_WITH_SECTIONS = 8, /* and the totals */
+    PROF_WITH_PATHS = 16    /* only with the sections */
 };
 
 typedef struct prof_snapshot {
@@ -45,7 +46,8 @@ typedef struct prof_snapshot {
     bool enabled;
     int64_t slip_ticks; /* of the counter against the kernel's clock, since start */
     size_t arena_used;
-    uint64_t probe_ns, unaccounted_ns, self_ns;
+    uint64_t probe_ns, unaccounted_ns;
+    prof_u128 self_ns;
 
     size_t name_count;   /* one more than the highest section */
     prof_row **sections; /* those with calls, spans among them */
@@ -67,7 +69,7 @@ typedef struct prof_snapshot {
 static prof_text prof_section_name(prof_section section)
 {
     const prof_name *name = prof_name_of(section);
-    const size_t len = name ? name->len : 0;
+    const size_t len = name ? PROF_PEEK(name->len) : 0;
     if (!len || len > PROF_NAME_BYTES || !prof_arena_holds(name, sizeof *name + len))
         return prof_text_of("(unreadable)");
     return prof_text_at(prof_name_text(name), len);
@@ -83,17 +85,18 @@ static uint64_t prof_within(uint64_t ns, const prof_calls *calls)
     return prof_min(prof_max(ns, calls->min_ns), calls->max_ns);
 }
 
-/* Keeps the estimates within what is possible. What self time gains or loses by it, probes pay. */
+/* Keeps the estimates within what is possible. If the probes seem to have cost more than all the
+ * self time, they cost that much less. */
 static void prof_settle(prof_sums *sums)
 {
     const uint64_t total_ns = prof_saturate(sums->total_ns);
-    const uint64_t self_ns = prof_min(prof_not_negative(sums->self_ns), total_ns);
+    const uint64_t self_ns = prof_min(prof_saturate(sums->self_ns), total_ns);
     if (!self_ns)
-        sums->probe_ns += sums->self_ns;
+        sums->probe_ns += (uint64_t)sums->self_ns;
     sums->self_ns = self_ns;
     sums->total_ns = total_ns;
-    sums->off_cpu_ns = prof_min(sums->off_cpu_ns, total_ns);
-    sums->self_off_cpu_ns = prof_min(sums->self_off_cpu_ns, self_ns);
+    sums->off_cpu_ns = prof_min(prof_saturate(sums->off_cpu_ns), total_ns);
+    sums->self_off_cpu_ns = prof_min(prof_saturate(sums->self_off_cpu_ns), self_ns);
 }
 
 static void prof_row_fill(prof_row *row, prof_section section, const prof_calls *calls)
@@ -104,13 +107,13 @@ static void prof_row_fill(prof_row *row, prof_section section, const prof_calls 
     row->section = section;
     row->measured = sums->measured;
     row->measured_ns = sums->measured_ns;
-    row->self_off_cpu_ns = sums->self_off_cpu_ns;
+    row->self_off_cpu_ns = prof_saturate(sums->self_off_cpu_ns);
     row->estimated = sums->measured < sums->calls;
     stats->calls = sums->calls;
     stats->timed = sums->binned;
     stats->total_ns = prof_saturate(sums->total_ns);
-    stats->self_ns = sums->self_ns;
-    stats->off_cpu_ns = sums->off_cpu_ns;
+    stats->self_ns = prof_saturate(sums->self_ns);
+    stats->off_cpu_ns = prof_saturate(sums->off_cpu_ns);
     if (sums->measured) {
         stats->min_ns = calls->min_ns;
         stats->max_ns = calls->max_ns;
@@ -154,10 +157,11 @@ static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, pro
 {
     prof_calls_clear(snapshot->of_path);
     for (const prof_tally *tally = PROF_LOAD(path->tallies);
-         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = tally->next) {
+         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
+        prof_prefetch(tally->next, sizeof *tally);
         prof_read_tally(snapshot->of_tally, tally, is_span, &snapshot->budget);
         prof_calls_add(snapshot->of_path, snapshot->of_tally);
-        const size_t thread = tally->thread;
+        const size_t thread = PROF_PEEK(tally->thread);
         if (thread < snapshot->thread_count)
             prof_thread_add_calls(&snapshot->threads[thread], section, &snapshot->of_tally->sums);
     }
@@ -166,7 +170,7 @@ static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, pro
 /* Returns whether it is the path of a span. */
 static bool prof_read_path(prof_snapshot *snapshot, const prof_path *path, prof_section section)
 {
-    const size_t number = path->number, parent = path->parent;
+    const size_t number = PROF_PEEK(path->number), parent = PROF_PEEK(path->parent);
     prof_calls *calls = snapshot->of_path;
     prof_calls_clear(calls);
     if (number >= snapshot->path_count || number < PROF_FIRST_PATH || parent >= number)
@@ -174,24 +178,27 @@ static bool prof_read_path(prof_snapshot *snapshot, const prof_path *path, prof_
     prof_sum_tallies(snapshot, path, section, parent == PROF_SPANS);
     if (snapshot->parts & PROF_WITH_MOMENT)
         prof_draft_add_path(&snapshot->draft, number, calls);
-    if (snapshot->parts & PROF_WITHOUT_ROWS) {
+    if (!(snapshot->parts & PROF_WITH_SECTIONS)) {
         prof_calls_clear(calls);
         return false;
     }
 
-    prof_row *row = &snapshot->paths[number];
-    prof_rank_search search = prof_search_ranks(&calls->histogram);
-    row->calls_ever = calls->sums.calls;
-    if (calls->sums.binned)
+    prof_row *row = snapshot->paths ? &snapshot->paths[number] : NULL;
+    if (row && calls->sums.binned) {
+        prof_rank_search search = prof_search_ranks(&calls->histogram);
         row->usual_ns = prof_within(prof_percentile(&search, calls->sums.binned, 500), calls);
+        row->calls_ever = calls->sums.calls;
+    }
     if (snapshot->since)
         prof_subtract_path(calls, snapshot->since, number);
     prof_settle(&calls->sums);
-    row->is_span = parent == PROF_SPANS;
-    row->parent = parent >= PROF_FIRST_PATH ? &snapshot->paths[parent] : NULL;
-    prof_row_fill(row, section, calls);
     snapshot->probe_ns += calls->sums.probe_ns;
-    return row->is_span;
+    if (row) {
+        row->is_span = parent == PROF_SPANS;
+        row->parent = parent >= PROF_FIRST_PATH ? &snapshot->paths[parent] : NULL;
+        prof_row_fill(row, section, calls);
+    }
+    return parent == PROF_SPANS;
 }
 
 static void prof_read_section(prof_snapshot *snapshot, prof_section section)
@@ -266,7 +273,8 @@ static void prof_total_threads(prof_snapshot *snapshot)
             sums->unaccounted_ns = 0;
         }
         sums->busy_ns = prof_not_negative(sums->busy_ns);
-        snapshot->unaccounted_ns += sums->unaccounted_ns;
+        snapshot->unaccounted_ns =
+            prof_saturate((prof_u128)snapshot->unaccounted_ns + sums->unaccounted_ns);
     }
     snapshot->probe_ns = prof_not_negative(snapshot->probe_ns);
 }
@@ -282,10 +290,12 @@ static void prof_link_paths(prof_snapshot *snapshot)
 }
 
 /* Starts a snapshot with room for `sections` sections, and reads nothing yet. */
-static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, size_t sections)
+static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, size_t sections,
+                                unsigned parts)
 {
     memset(snapshot, 0, sizeof *snapshot);
     snapshot->scratch = scratch;
+    snapshot->parts = parts;
     snapshot->budget = prof_full_budget();
     snapshot->path_count = PROF_FIRST_PATH + prof_min(PROF_LOAD(*prof_paths_made),
                                                       prof_arena_used() / sizeof(prof_path));
@@ -293,7 +303,6 @@ static bool prof_snapshot_begin(prof_snapshot *snapshot, prof_scratch *scratch, 
     snapshot->of_path = PROF_SCRATCH(scratch, prof_calls, 1);
     snapshot->of_section = PROF_SCRATCH(scratch, prof_calls, 1);
     snapshot->sections = PROF_SCRATCH(scratch, prof_row *, 2 * sections);
-    snapshot->paths = PROF_SCRATCH(scratch, prof_row, snapshot->path_count);
     return !scratch->failed;
 }
 
@@ -302,10 +311,13 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
                                const prof_moment *since)
 {
     const size_t sections = prof_min(PROF_LOAD(prof_names->last_section), PROF_SECTIONS - 1) + 1;
-    if (!prof_snapshot_begin(snapshot, scratch, sections))
+    if (!prof_snapshot_begin(snapshot, scratch, sections, parts))
+        return false;
+    if (parts & PROF_WITH_PATHS &&
+        (snapshot->paths = PROF_SCRATCH(scratch, prof_row, snapshot->path_count)) == NULL)
         return false;
     const prof_anchor now = prof_anchor_now(2);
-    snapshot->parts = parts;
+
     snapshot->name_count = sections;
     snapshot->since = since;
     snapshot->taken_ns = now.ns;
@@ -319,8 +331,8 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     if (parts & PROF_WITH_MOMENT)
         prof_draft_begin(&snapshot->draft, now.ns, snapshot->path_count);
     prof_read_threads(snapshot);
-    for (prof_section section = 1; section < sections && !(parts & PROF_WITHOUT_SECTIONS);
-         section++)
+    for (prof_section section = 1;
+         section < sections && parts & (PROF_WITH_SECTIONS | PROF_WITH_MOMENT); section++)
         prof_read_section(snapshot, section);
     prof_read_faults(snapshot, sections);
     if (parts & PROF_WITH_MOMENT) {
@@ -335,7 +347,7 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     }
     snapshot->since = NULL;
     prof_total_threads(snapshot);
-    if (!(parts & PROF_WITHOUT_ROWS))
+    if (snapshot->paths)
         prof_link_paths(snapshot);
     return !scratch->failed;
 }
@@ -351,7 +363,7 @@ static prof_moment *prof_moment_take(void)
 {
     prof_scratch scratch = {NULL, 0, false};
     prof_snapshot snapshot;
-    prof_snapshot_take(&snapshot, &scratch, PROF_WITH_MOMENT | PROF_WITHOUT_ROWS, NULL);
+    prof_snapshot_take(&snapshot, &scratch, PROF_WITH_MOMENT, NULL);
     prof_scratch_free(&scratch);
     return snapshot.moment;
 }
@@ -368,7 +380,7 @@ int prof_read(prof_section section, prof_stats *stats)
 
     prof_scratch scratch = {NULL, 0, false};
     prof_snapshot snapshot;
-    if (prof_snapshot_begin(&snapshot, &scratch, 1))
+    if (prof_snapshot_begin(&snapshot, &scratch, 1, PROF_WITH_SECTIONS))
         prof_read_section(&snapshot, section);
     if (snapshot.section_count) /* a section comes after the span of its name */
         *stats = snapshot.sections[snapshot.section_count - 1]->stats;

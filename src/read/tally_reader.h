@@ -8,12 +8,11 @@
 /* The figures that add across threads and subtract across time. They may wrap on the way. */
 typedef struct prof_sums {
     prof_u128 measured_ns; /* 64 bits last 584 years: days, for a server with 100,000 spans open */
-    prof_u128 total_ns;
+    prof_u128 total_ns, self_ns, off_cpu_ns, self_off_cpu_ns;
     uint64_t calls;
     uint64_t measured; /* calls with a duration */
     uint64_t binned;   /* those of them in the histogram */
-    uint64_t self_ns, probe_ns;
-    uint64_t off_cpu_ns, self_off_cpu_ns;
+    uint64_t probe_ns;
 } prof_sums;
 
 /* `sign` is 1 or -1. */
@@ -24,10 +23,10 @@ PROF_INLINE void prof_sums_add(prof_sums *sums, const prof_sums *more, int sign)
     sums->calls += (uint64_t)sign * more->calls;
     sums->measured += (uint64_t)sign * more->measured;
     sums->binned += (uint64_t)sign * more->binned;
-    sums->self_ns += (uint64_t)sign * more->self_ns;
+    sums->self_ns += (prof_u128)sign * more->self_ns;
     sums->probe_ns += (uint64_t)sign * more->probe_ns;
-    sums->off_cpu_ns += (uint64_t)sign * more->off_cpu_ns;
-    sums->self_off_cpu_ns += (uint64_t)sign * more->self_off_cpu_ns;
+    sums->off_cpu_ns += (prof_u128)sign * more->off_cpu_ns;
+    sums->self_off_cpu_ns += (prof_u128)sign * more->self_off_cpu_ns;
 }
 
 /* All that is known of some calls. */
@@ -53,12 +52,13 @@ static void prof_calls_add(prof_calls *calls, const prof_calls *more)
     prof_histogram_add(&calls->histogram, &more->histogram);
 }
 
-/* Counts down the links that a reader may still follow: a spoiled arena can hold cycles. */
+/* Counts down the links and chunks that a reader may still follow: a spoiled arena can hold cycles.
+ */
 typedef uint64_t prof_budget;
 
 static prof_budget prof_full_budget(void)
 {
-    return 4 * prof_arena_used() / PROF_CACHE_LINE + 65536;
+    return prof_arena_used() / PROF_CACHE_LINE + (1 << 20);
 }
 
 #define PROF_MAY_FOLLOW(budget, pointer) (PROF_HOLDS(pointer) && *(budget) && (--*(budget), true))
@@ -90,16 +90,24 @@ PROF_INLINE void prof_read_chunk(prof_calls *calls, size_t chunk, const uint32_t
 
 static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
+    uint64_t in_use = 0;
     prof_calls_clear(calls);
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
         const uint32_t offset = PROF_LOAD(tally->chunks[chunk]);
-        const char *shared = (const char *)tally + offset;
-        if (offset && prof_arena_holds(shared, PROF_CHUNK_BYTES))
+        if (offset) {
+            prof_prefetch((const char *)tally + offset, PROF_CHUNK_BYTES);
+            in_use |= UINT64_C(1) << chunk;
+        }
+    }
+    while (in_use) {
+        const size_t chunk = prof_take_chunk(&in_use);
+        const char *shared = (const char *)tally + PROF_LOAD(tally->chunks[chunk]);
+        if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
             prof_read_chunk(calls, chunk, (const uint32_t *)(const void *)shared);
     }
     for (const prof_carry *carry = PROF_LOAD(tally->carries); PROF_MAY_FOLLOW(budget, carry);
-         carry = carry->next) {
-        const size_t bucket = carry->bucket % PROF_BUCKETS;
+         carry = PROF_PEEK(carry->next)) {
+        const size_t bucket = PROF_PEEK(carry->bucket) % PROF_BUCKETS;
         const uint64_t low = prof_histogram_chunk(
             &calls->histogram, bucket / PROF_CHUNK_BUCKETS)[bucket % PROF_CHUNK_BUCKETS];
         prof_count_in_bucket(calls, bucket,
@@ -121,17 +129,21 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 }
 
 /* Reads the durations. A pass that raced the writer may have missed the call that was pending,
- * which the next is sure to see. After that, a pass is good enough once the excess that was filed
- * during it, the only doubt in its total, is less than one call. */
+ * which the next is sure to see. After that, a pass is good enough once the time outside the
+ * buckets that came during it, the only doubt in its total, is less than one call. */
 static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
     for (int pass = 0; pass < 16; pass++) {
         const uint64_t ended = PROF_LOAD(tally->ended);
         const uint64_t settled_ns = PROF_LOAD(tally->settled_excess_ns);
         const uint64_t pending_ticks = PROF_LOAD(tally->pending_ticks);
+        const uint64_t outermost_ns = PROF_LOAD(tally->outermost_ns);
         prof_read_buckets(calls, tally, budget);
         const uint64_t excess_ns = PROF_LOAD(tally->excess_ns);
+        const uint64_t doubt_ns =
+            excess_ns - settled_ns + PROF_LOAD(tally->outermost_ns) - outermost_ns;
         calls->max_ns = prof_tally_ns(tally, PROF_LOAD(tally->max_ticks));
+        calls->sums.total_ns = outermost_ns;
 
         if (calls->sums.measured < ended) {
             calls->sums.measured_ns += settled_ns;
@@ -139,9 +151,10 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
             break;
         }
         calls->sums.measured_ns += excess_ns;
-        if ((pass || PROF_LOAD(tally->ended) == ended) && excess_ns - settled_ns <= calls->max_ns)
+        if (PROF_LOAD(tally->ended) == ended || (pass && doubt_ns <= calls->max_ns))
             break;
     }
+    *budget = prof_less(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
     if (calls->sums.measured)
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
 }
@@ -155,26 +168,31 @@ static uint64_t prof_scale(uint64_t x, uint64_t numerator, uint64_t denominator)
     return scaled < 9e18 ? (uint64_t)scaled : 0;
 }
 
+/* The time of a tally's untimed calls. */
 typedef struct prof_guess {
-    uint64_t calls, total_ns, self_ns;
+    uint64_t calls;
+    prof_times all;
+    uint64_t in_parent_ns; /* of those since the last sample, which the parent is still charged */
 } prof_guess;
 
-/* The time of the calls that were not timed. They had no counter reads in them to pay for. */
 static prof_guess prof_guess_untimed(const prof_tally *tally)
 {
-    prof_guess guess = {PROF_LOAD(tally->untimed), 0, 0};
-    if (!guess.calls)
-        return guess;
-    prof_times guessed, first;
-    prof_load_words(&guessed, &tally->guessed, sizeof guessed);
-    prof_load_words(&first, &tally->first_sample, sizeof first);
+    prof_guess guess = {0, {0, 0}, 0};
+    prof_times early;
+    prof_load_words(&guess.all, &tally->guessed, sizeof guess.all);
     const uint64_t stood_for = PROF_LOAD(tally->stood_for);
-    const prof_times *basis = stood_for ? &guessed : &first;
-    const uint64_t basis_calls = prof_max(stood_for, 1);
-    const uint64_t reads_ns = prof_cost_ns(guess.calls, prof_costs.inside_q8);
-    guess.total_ns = prof_less(prof_scale(basis->total_ns, guess.calls, basis_calls), reads_ns);
-    guess.self_ns = prof_less(
-        prof_scale(prof_not_negative(basis->self_ns), guess.calls, basis_calls), reads_ns);
+    guess.calls = PROF_LOAD(tally->untimed);
+    if (guess.calls == stood_for)
+        return guess;
+    prof_load_words(&early, &tally->early_sample, sizeof early);
+    const prof_times basis = stood_for ? guess.all : early;
+    const uint64_t since = guess.calls - stood_for;
+    const uint64_t self_ns =
+        prof_scale(prof_not_negative(basis.self_ns), since, prof_max(stood_for, 1));
+    guess.all.total_ns +=
+        prof_scale(prof_not_negative(basis.total_ns), since, prof_max(stood_for, 1));
+    guess.all.self_ns += self_ns;
+    guess.in_parent_ns = self_ns + prof_cost_ns(since, prof_costs.untimed_q8);
     return guess;
 }
 
@@ -183,10 +201,8 @@ static uint64_t prof_untimed_children_ns(const prof_tally *tally, prof_budget *b
 {
     uint64_t ns = 0;
     for (const prof_tally *child = PROF_LOAD(tally->sampled_children);
-         PROF_MAY_FOLLOW(budget, child); child = child->next_sampled) {
-        const prof_guess guess = prof_guess_untimed(child);
-        ns += guess.self_ns + prof_cost_ns(guess.calls, prof_costs.untimed_q8);
-    }
+         PROF_MAY_FOLLOW(budget, child); child = PROF_PEEK(child->next_sampled))
+        ns += prof_guess_untimed(child).in_parent_ns;
     return ns;
 }
 
@@ -196,8 +212,8 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
     prof_sums *sums = &calls->sums;
     prof_read_durations(calls, tally, budget);
     sums->calls = sums->measured + PROF_LOAD(tally->spoiled);
-    sums->total_ns =
-        tally->kind == PROF_NESTING ? PROF_LOAD(tally->outermost_ns) : sums->measured_ns;
+    if (tally->kind != PROF_NESTING)
+        sums->total_ns = sums->measured_ns;
     if (is_span)
         return;
 
@@ -206,9 +222,10 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
     const uint64_t reads_ns = prof_cost_ns(sums->measured, prof_costs.inside_q8);
     const prof_guess guess = prof_guess_untimed(tally);
     sums->calls += guess.calls;
-    sums->total_ns += guess.total_ns;
-    sums->self_ns = prof_signed_ticks_to_ns(self_ticks) - reads_ns + guess.self_ns -
-                    prof_untimed_children_ns(tally, budget);
+    sums->total_ns += prof_not_negative(guess.all.total_ns);
+    sums->self_ns =
+        (prof_u128)(int64_t)(prof_signed_ticks_to_ns(self_ticks) - reads_ns + guess.all.self_ns -
+                             prof_untimed_children_ns(tally, budget));
     sums->probe_ns = reads_ns + prof_cost_ns(guess.calls, prof_costs.untimed_q8);
     sums->off_cpu_ns = PROF_LOAD(tally->off_cpu.total_ns);
     sums->self_off_cpu_ns = PROF_LOAD(tally->off_cpu.self_ns);

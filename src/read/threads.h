@@ -44,7 +44,7 @@ static const prof_frame *prof_frames_of(const prof_shard *shard, size_t *depth)
     const prof_frame *top = PROF_LOAD(shard->top);
     if (!PROF_HOLDS(top))
         return NULL;
-    *depth = top->depth;
+    *depth = PROF_PEEK(top->depth);
     return *depth <= PROF_DEPTH && PROF_HOLDS(top - *depth) ? top - *depth : NULL;
 }
 
@@ -97,8 +97,8 @@ static void prof_count_left_open(const prof_thread_row *row, uint64_t *abandoned
 static void prof_thread_add_calls(prof_thread_row *row, prof_section section, const prof_sums *sums)
 {
     row->sums.calls += sums->calls;
-    row->sums.busy_ns += sums->self_ns + sums->probe_ns;
-    row->summing_ns = (row->summing == section ? row->summing_ns : 0) + sums->self_ns;
+    row->sums.busy_ns += (uint64_t)sums->self_ns + sums->probe_ns;
+    row->summing_ns = (row->summing == section ? row->summing_ns : 0) + (uint64_t)sums->self_ns;
     row->summing = section;
     if (prof_not_negative(row->summing_ns) > row->busiest_ns) {
         row->busiest = section;

@@ -37,18 +37,20 @@ void prof_unwind(int mark)
     prof_shard *shard = prof_own_shard();
     if (!shard || mark < 0)
         return;
-    if (PROF_PEEK(shard->entry) == PROF_BUSY) {
-        /* The mark is from outside any probe, so a signal handler has jumped out of one. What was
-         * open is in doubt, and goes as it does at a flip of the switch. */
+    /* The mark is from outside any probe, so if this is inside one, a signal handler jumped out. */
+    const bool cut_short = PROF_PEEK(shard->entry) == PROF_BUSY;
+    if (cut_short) {
         prof_shard_repair(shard);
-        prof_count_fault(prof_innermost_section(shard), PROF_DROPPED_IN_HANDLER);
-        PROF_STORE(shard->gate, 0);
         prof_leave(shard);
     }
     prof_enter(0);
     uint32_t depth = (uint32_t)mark % (1u << PROF_MARK_DEPTH_BITS);
     if ((uint32_t)mark - depth != prof_mark_flips(shard))
         depth = 0;
+    if (cut_short && shard->top->depth > depth) { /* it may have been counted already */
+        prof_count_fault(prof_frame_section(shard->top), PROF_DROPPED_IN_HANDLER);
+        prof_dissolve(shard);
+    }
     shard->too_deep = (uint32_t)prof_min(shard->too_deep, prof_less(depth, shard->top->depth));
     if (shard->top->depth > depth)
         prof_timeline_advance(shard, prof_ticks());

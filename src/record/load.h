@@ -3,6 +3,7 @@
 #pragma once
 
 #include "fork.h"
+#include "rehearsal.h"
 
 /* Until then the gate is one that no shard has, so that a probe takes its slow path. */
 static const uint32_t prof_gate_before_load = UINT32_MAX;
@@ -21,58 +22,16 @@ static bool prof_profile_create(size_t size, bool enabled)
     return true;
 }
 
-enum { PROF_REHEARSALS = 15, PROF_REHEARSAL_CALLS = 64 };
-
-static uint64_t prof_median(uint64_t *values, size_t count)
-{
-    for (size_t i = 1; i < count; i++) {
-        const uint64_t value = values[i];
-        size_t at = i;
-        for (; at > 0 && values[at - 1] > value; at--)
-            values[at] = values[at - 1];
-        values[at] = value;
-    }
-    return values[count / 2];
-}
-
-/* The cost of one empty section that is timed once in `n`, in 256ths of a tick. */
-static uint64_t prof_rehearse(prof_section section, int64_t n)
-{
-    const uint32_t gate = prof_gate_after(0);
-    const uint64_t before = prof_ticks();
-    for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
-        if (n == 1)
-            prof_probe_start(gate, section, NULL);
-        else
-            prof_probe_sampled(gate, section, NULL, n);
-        prof_probe_stop(gate, section, NULL);
-    }
-    return (prof_ticks() - before) * 256 / PROF_REHEARSAL_CALLS;
-}
-
 /* Runs the real probes on a profile that is then thrown away. */
-static void prof_costs_measure(void)
+static void prof_costs_load(void)
 {
     prof_shard *shard = prof_profile_create((size_t)1 << 20, true) ? prof_enter(0) : NULL;
     if (!shard)
         return;
     prof_leave(shard);
-    prof_rehearse(PROF_OTHER, 1);
-    const prof_tally *tally = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
-
-    uint64_t whole[PROF_REHEARSALS], inside[PROF_REHEARSALS], untimed[PROF_REHEARSALS];
-    for (size_t round = 0; round < PROF_REHEARSALS; round++) {
-        const uint64_t self_before = tally->self_ticks;
-        whole[round] = prof_rehearse(PROF_OTHER, 1);
-        inside[round] = (tally->self_ticks - self_before) * 256 / PROF_REHEARSAL_CALLS;
-        untimed[round] = prof_rehearse(PROF_OUTSIDE, INT32_MAX);
-    }
-    prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
-    prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
-    prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
-
-    PROF_STORE(prof_thread.entry, &prof_no_shard);
-    pthread_mutex_unlock(&shard->life.mutex);
+    prof_costs_measure(shard);
+    PROF_STORE(prof_thread.entry, PROF_NO_SHARD);
+    prof_life_pause(&shard->life);
     munmap(prof_arena.base, prof_arena.size);
 }
 
@@ -82,11 +41,11 @@ static void prof_load_once(void)
     prof_top_bit_load();
     prof_settings_load();
     prof_clock_load(prof_settings.clock, prof_counter_verdict());
-    prof_costs_measure();
+    prof_costs_load();
     const bool ready =
         prof_profile_create((size_t)prof_settings.memory_mb << 20, prof_settings.enabled);
     if (ready)
-        pthread_atfork(prof_before_fork, prof_after_fork, prof_after_fork_in_child);
+        pthread_atfork(prof_before_fork, prof_after_fork_in_parent, prof_after_fork_in_child);
     PROF_STORE(prof_gate, ready ? &prof_shared->gate : &prof_gate_shut);
 }
 

@@ -17,16 +17,18 @@ enum {
 struct prof_bequest;
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
-static const uint32_t prof_no_shard __attribute__((aligned(PROF_CACHE_LINE))) = PROF_ENTER_SLOWLY;
-static const uint32_t prof_claiming __attribute__((aligned(PROF_CACHE_LINE))) = PROF_BUSY;
+static const uint32_t prof_stand_ins[] = {PROF_ENTER_SLOWLY, PROF_BUSY, PROF_BUSY};
+#define PROF_NO_SHARD (&prof_stand_ins[0])
+#define PROF_CLAIMING (&prof_stand_ins[1])
+#define PROF_FORKING (&prof_stand_ins[2])
 
 static PROF_THREAD_LOCAL struct prof_thread_state {
     const uint32_t *entry; /* the first word of its shard */
     union prof_thread_errand {
         size_t claim_delay; /* with no shard: probes to refuse before looking for one again */
-        struct prof_bequest *bequest; /* with one, during a fork */
+        struct prof_bequest *bequest; /* while PROF_FORKING */
     } errand;
-} prof_thread = {&prof_no_shard, {0}};
+} prof_thread = {PROF_NO_SHARD, {0}};
 
 /* Kept here because getpid is a system call. */
 static uint32_t prof_pid;
@@ -46,7 +48,9 @@ PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
 static prof_shard *prof_own_shard(void)
 {
     const uint32_t *entry = prof_thread.entry;
-    return entry == &prof_no_shard || entry == &prof_claiming ? NULL : prof_shard_at(entry);
+    return (uintptr_t)entry - (uintptr_t)prof_stand_ins < sizeof prof_stand_ins
+               ? NULL
+               : prof_shard_at(entry);
 }
 
 /* A signal handler that comes before the mark has finished by then; one that comes after sees it.
@@ -165,7 +169,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         return NULL;
     }
     const int saved_errno = errno;
-    PROF_STORE(prof_thread.entry, &prof_claiming);
+    PROF_STORE(prof_thread.entry, PROF_CLAIMING);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     prof_shard *shard = prof_shard_find();
     if (shard) {
@@ -176,7 +180,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
     }
     prof_thread.errand.claim_delay = shard ? 0 : 4096;
-    PROF_STORE(prof_thread.entry, shard ? &shard->entry : &prof_no_shard);
+    PROF_STORE(prof_thread.entry, shard ? &shard->entry : PROF_NO_SHARD);
     errno = saved_errno;
     return shard;
 }

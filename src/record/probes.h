@@ -47,13 +47,18 @@ PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
     return cost;
 }
 
-/* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
-                                        prof_site *site, prof_caller caller)
+PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 {
     if (prof_timeline_advance(shard, now))
         prof_timeline_own_up(shard);
     PROF_ADD(shard->top->self_ticks, -prof_own_start_cost(shard));
+}
+
+/* Starts a section in any case, on a shard that is entered, and leaves it. */
+PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
+                                        prof_site *site, prof_caller caller)
+{
+    prof_advance_to_start(shard, now);
     prof_open(shard, prof_section_of(section, site), caller);
     prof_leave(shard);
 }
@@ -208,36 +213,33 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
     prof_leave_at(shard, gate);
 }
 
-/* Opens a sampled call in any case, and leaves the shard. Recursive calls are all timed. */
+/* Opens a sampled call on a path that is new or tangled. Recursive calls are all timed. */
+PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section section, int64_t n,
+                                              prof_caller caller)
+{
+    prof_frame *frame = prof_open(shard, section, caller);
+    if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth)
+        return;
+    if (!frame->tally->is_sampled)
+        prof_sampling_begin(frame->tally, frame[-1].tally);
+    prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
+}
+
+/* Opens a sampled call in any case, and leaves the shard. The read comes last, as whatever follows
+ * it in a timed call is counted many times over. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    prof_frame *frame = NULL;
     if (!tally || !tally->is_sampled) {
-        prof_timeline_advance(shard, prof_ticks());
-        frame = prof_open(shard, prof_section_of(section, site), caller);
-        if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth) {
-            prof_leave(shard);
-            return;
-        }
-        parent = frame - 1;
-        tally = frame->tally;
-    }
-    if (!tally->is_sampled)
-        prof_sampling_begin(tally, parent->tally);
-
-    const uint64_t flag = prof_sampling_decide(shard, tally, n);
-    if (frame) {
-        prof_frame_flag(frame, flag);
-    } else if (flag == PROF_UNTIMED) {
-        prof_push_untimed(shard, parent + 1, section | flag, tally, caller);
+        prof_advance_to_start(shard, prof_ticks());
+        prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
+    } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
+        prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, caller);
     } else {
-        if (prof_timeline_advance(shard, prof_ticks()))
-            prof_timeline_own_up(shard);
-        PROF_ADD(parent->self_ticks, -prof_own_start_cost(shard));
-        prof_push(shard, parent + 1, section | flag, tally, shard->last_ticks, caller);
+        prof_advance_to_start(shard, prof_ticks());
+        prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
     }
     prof_leave(shard);
 }

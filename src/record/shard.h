@@ -97,7 +97,8 @@ typedef struct prof_shard {
     uint32_t too_deep; /* open sections that have no frame */
     uint64_t random;
     prof_anchor anchor, span_anchor;
-    uint64_t cpu_ns, cpu_read_ticks;
+    uint64_t jumped_from_ticks, jumped_ticks; /* the latest jump that a span saw */
+    uint64_t cpu_ns, cpu_read_ticks, waited_at_ns;
     uint64_t longest_gap_ticks;
     prof_section longest_gap_after;
 
@@ -133,10 +134,12 @@ typedef struct prof_shared_state {
 
 static prof_shared_state *prof_shared;
 
-/* What probes cost, measured at load, in 256ths of a tick: the part of a timed section that falls
- * inside it, the part that falls in its parent, and the whole of an untimed one. */
+/* What probes cost, measured at load. A q8 is in 256ths of a tick. */
 static struct prof_probe_costs {
-    uint64_t inside_q8, outside_q8, untimed_q8;
+    uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
+    uint64_t beside_work_q8;        /* the part inside is less when there is work to overlap it */
+    uint64_t untimed_q8;            /* the whole of an untimed one */
+
 } prof_costs;
 
 static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)

@@ -118,7 +118,7 @@ PROF_INLINE uint64_t prof_slow_log_offer(prof_shard *shard, const prof_ended_cal
         seat->ended_ns = call->ended_ns;
         prof_story_write(seat->story, shard, call);
     } else {
-        prof_podium_close(podium, place);
+        prof_podium_unseat(podium, place);
     }
     return podium->ticks[prof_lowest_place(podium)];
 }
@@ -150,11 +150,15 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
     return !tally->ended && !tally->nesting;
 }
 
+PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame *frame)
+{
+    return !(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS;
+}
+
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    if (!(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS)
-        frame->tally->is_loop = true;
-    return frame->tally->is_loop || prof_has_never_ended(frame->tally);
+    return frame->tally->is_loop || prof_has_never_ended(frame->tally) ||
+           prof_holds_many_calls(shard, frame);
 }
 
 PROF_INLINE bool prof_is_outermost(const prof_shard *shard, const prof_frame *frame)
@@ -197,7 +201,7 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
                                           uint64_t ticks)
 {
     const bool first = prof_has_never_ended(frame->tally);
-    prof_is_loop(shard, frame);
+    frame->tally->is_loop |= prof_holds_many_calls(shard, frame);
     if (first && !frame->tally->is_loop && shard->slow_log && shard->calls != frame->first_call)
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 

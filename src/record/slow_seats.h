@@ -42,14 +42,12 @@ typedef struct prof_slow_log {
     prof_seat seats[PROF_SEATS];
 } prof_slow_log;
 
-/* A place has no seat. If another has, the path makes do with that for the rest of the second, and
- * does not compete again at each call. */
-static void prof_podium_close(prof_podium *podium, size_t place)
+/* A place has lost its seat, or won none. Competing is costly, so only a call twice as slow tries
+ * again for it this second. */
+static void prof_podium_unseat(prof_podium *podium, size_t place)
 {
     podium->seats[place] = 0;
-    for (size_t other = 0; other < PROF_PODIUM_PLACES; other++)
-        if (podium->seats[other])
-            podium->ticks[place] = UINT64_MAX;
+    podium->ticks[place] *= 2;
 }
 
 static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
@@ -57,7 +55,7 @@ static void prof_seat_vacate(prof_slow_log *log, prof_seat *seat)
     prof_podium *holder = seat->holder;
     for (size_t place = 0; place < PROF_PODIUM_PLACES; place++)
         if (holder->seats[place] == seat - log->seats + 1)
-            prof_podium_close(holder, place);
+            prof_podium_unseat(holder, place);
     holder->seats_held -= holder->seats_held > 0;
     seat->holder = NULL;
 }

@@ -51,15 +51,27 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
     prof_span_set(span, prof_ticks_under(gate), section, true);
 }
 
-/* Takes a jump of the counter since the thread's last look out of a span's duration. */
-static uint64_t prof_span_check_counter(prof_shard *shard, prof_section section, uint64_t ticks)
+static void prof_span_check_counter(prof_shard *shard, prof_section section)
 {
     const prof_anchor before = shard->span_anchor;
     shard->span_anchor = prof_anchor_now(1);
     const int64_t slip = before.ns ? prof_clock_slip(&before, &shard->span_anchor) : 0;
-    if (slip)
-        prof_count_fault(section, PROF_CLOCK_JUMPED);
-    return slip > 0 && (uint64_t)slip < ticks ? ticks - (uint64_t)slip : ticks;
+    if (!slip)
+        return;
+    prof_count_fault(section, PROF_CLOCK_JUMPED);
+    shard->jumped_from_ticks = shard->span_anchor.ticks - (uint64_t)slip;
+    shard->jumped_ticks = prof_not_negative((uint64_t)slip);
+}
+
+/* Leaves out a forward jump of the counter that came after the span began. */
+static uint64_t prof_span_ticks(prof_shard *shard, const prof_span *span, uint64_t now)
+{
+    if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
+        prof_span_check_counter(shard, prof_valid_section(span->section));
+    const uint64_t ticks = now - span->start_ticks;
+    const bool crossed =
+        span->start_ticks <= shard->jumped_from_ticks && ticks >= shard->jumped_ticks;
+    return crossed ? ticks - shard->jumped_ticks : ticks;
 }
 
 /* `now` is 0 if the clock has yet to be read. */
@@ -77,9 +89,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
         prof_leave(shard);
         return;
     }
-    uint64_t ticks = now - span->start_ticks;
-    if (prof_signed_ticks_to_ns(now - shard->span_anchor.ticks) >= PROF_CHECK_EVERY_NS)
-        ticks = prof_span_check_counter(shard, tally->path->section, ticks);
+    const uint64_t ticks = prof_span_ticks(shard, span, now);
 
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
     const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;

@@ -58,7 +58,7 @@ typedef struct prof_tally {
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
     uint64_t stood_for;
-    prof_times guessed, first_sample;
+    prof_times guessed, early_sample;
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 

@@ -8,9 +8,12 @@
 
 #define PROF_CHECK_EVERY_NS PROF_MILLISECOND
 
-/* The CPU clock is a system call. At this spacing it costs a busy thread about 1%, and any longer
- * wait ends at a probe that reads it. */
+/* The CPU clock is a system call, of up to 1.5 us in a guest. A wait longer than the spacing ends
+ * at a probe that reads it, so reads are close while a thread has waited lately, and sparse
+ * otherwise. */
 #define PROF_CPU_READ_EVERY_NS (50 * PROF_MICROSECOND)
+#define PROF_BUSY_CPU_READ_EVERY_NS (250 * PROF_MICROSECOND)
+#define PROF_LEAST_WAIT_NS (5 * PROF_MICROSECOND)
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
@@ -64,7 +67,9 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
         prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
     } else if (slip) {
         prof_count_fault(prof_innermost_section(shard), PROF_CLOCK_JUMPED);
-        prof_timeline_shift(shard, slip < (int64_t)gap ? (uint64_t)slip : gap);
+        /* It is taken out only if this gap is where it most likely came. */
+        if (slip <= (int64_t)gap && gap >= (now - before.ticks) / 2)
+            prof_timeline_shift(shard, (uint64_t)slip);
     }
 }
 
@@ -75,9 +80,11 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
     const uint64_t cpu_ns = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     errno = saved_errno;
 
-    const uint64_t waited =
-        prof_min(prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns),
-                 prof_ticks_to_ns(now - shard->last_ticks));
+    const uint64_t missing =
+        prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
+    const uint64_t waited = prof_min(missing, prof_ticks_to_ns(now - shard->last_ticks));
+    if (missing >= PROF_LEAST_WAIT_NS)
+        shard->waited_at_ns = shard->anchor.ns;
     if (shard->last_ticks && cpu_ns && waited && shard->top->depth) {
         prof_frame_flag(shard->top, PROF_SPECIAL);
         shard->top->extra.off_cpu.total_ns += waited;
@@ -88,7 +95,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
 }
 
 /* Remembers where the longest stretch outside all sections began, for the report to point at. */
-static void prof_note_gap(prof_shard *shard, uint64_t gap)
+static void prof_remember_longest_gap(prof_shard *shard, uint64_t gap)
 {
     const prof_tally *latest = shard->recent[(shard->calls - 1) % PROF_RECENT_CALLS].tally;
     if (shard->top->depth || !latest || gap <= shard->longest_gap_ticks)
@@ -97,23 +104,27 @@ static void prof_note_gap(prof_shard *shard, uint64_t gap)
     PROF_STORE(shard->longest_gap_after, latest->path->section);
 }
 
+static uint64_t prof_check_spacing_ns(const prof_shard *shard)
+{
+    if (!prof_settings.cpu_time)
+        return PROF_CHECK_EVERY_NS;
+    return shard->anchor.ns - shard->waited_at_ns < PROF_CHECK_EVERY_NS
+               ? PROF_CPU_READ_EVERY_NS
+               : PROF_BUSY_CPU_READ_EVERY_NS;
+}
+
 PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 {
-    const uint64_t every = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
-    /* With CPU time on, most visits are only for that. A long gap could be a jump. */
-    if (!prof_settings.cpu_time || now < shard->last_ticks || !shard->last_ticks ||
-        now - shard->anchor.ticks >= every || now - shard->last_ticks >= every / 10)
-        prof_check_counter(shard, now);
+    prof_check_counter(shard, now);
     if (prof_settings.cpu_time)
         prof_check_cpu_time(shard, now);
     if (!shard->last_ticks)
         shard->last_ticks = now;
-    prof_note_gap(shard, now - shard->last_ticks);
+    prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
-    shard->check_at =
-        now + (prof_settings.cpu_time ? prof_ns_to_ticks(PROF_CPU_READ_EVERY_NS) : every);
+    shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */

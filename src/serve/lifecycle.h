@@ -4,6 +4,7 @@
 
 #include "endpoint.h"
 
+/* Apart from prof_shutdown, which may be bound to another module's copy of the library. */
 static void prof_stop_serving(void)
 {
     const int saved_errno = errno;
@@ -37,4 +38,5 @@ __attribute__((destructor(101))) static void prof_at_unload(void)
     prof_stop_serving();
     prof_history_free();
     prof_report_forget();
+    prof_keep_spare_scratch(NULL);
 }
