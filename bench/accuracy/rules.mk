@@ -4,12 +4,10 @@
 ACCURACY = $(BUILD)/bench/accuracy
 ACCURACY_BESIDE_GPROF = wrapper self_time wall_shares callers
 ACCURACY_PROGRAMS = clock_rate loading ordering off_cpu split_cost sampling $(ACCURACY_BESIDE_GPROF)
-ACCURACY_SHARED = $(addprefix bench/accuracy/,measure.c profilers.c row.c)
-ACCURACY_NEEDS = $(ACCURACY_SHARED) $(wildcard bench/accuracy/*.h) prof.h
-ACCURACY_LINK = $(COMPILE) $(filter %.c %.o,$^) $(LDFLAGS) -lm -o $@
-
 ACCURACY_PLAIN = $(ACCURACY_PROGRAMS:%=$(ACCURACY)/%)
 ACCURACY_PG = $(ACCURACY_BESIDE_GPROF:%=$(ACCURACY)/%-pg)
+ACCURACY_SHARED = $(ACCURACY)/measure.o $(ACCURACY)/row.o
+ACCURACY_LINK = $(COMPILE) $^ $(LDFLAGS) -lm -o $@
 
 .PHONY: accuracy accuracy-programs
 
@@ -18,19 +16,17 @@ accuracy: accuracy-programs
 
 accuracy-programs: $(ACCURACY_PLAIN) $(ACCURACY_PG) $(ACCURACY)/bad_counter
 
-$(ACCURACY):
-	@mkdir -p $@
-
-$(ACCURACY)/library.o: bench/accuracy/library.c $(LIBRARY) | $(ACCURACY)
+$(ACCURACY)/%.o: bench/accuracy/%.c $(wildcard bench/accuracy/*.h) $(LIBRARY)
+	@mkdir -p $(@D)
 	@$(COMPILE) -c $< -o $@
 
-$(ACCURACY_PLAIN): $(ACCURACY)/%: bench/accuracy/%.c $(ACCURACY_NEEDS) $(ACCURACY)/library.o
+$(ACCURACY_PLAIN): %: %.o $(ACCURACY_SHARED) $(ACCURACY)/profilers.o $(ACCURACY)/library.o
 	@$(ACCURACY_LINK)
 
 # A tail call would hide a caller from gprof.
-$(ACCURACY_PG): $(ACCURACY)/%-pg: bench/accuracy/%.c $(ACCURACY_NEEDS) | $(ACCURACY)
+$(ACCURACY_PG): $(ACCURACY)/%-pg: bench/accuracy/%.c bench/accuracy/profilers.c $(ACCURACY_SHARED)
 	@$(ACCURACY_LINK) -pg -fno-optimize-sibling-calls -DPROF_DISABLE
 
 # This one holds the library itself, with a seam filled in.
-$(ACCURACY)/bad_counter: bench/accuracy/bad_counter.c $(ACCURACY_NEEDS) $(LIBRARY) | $(ACCURACY)
+$(ACCURACY)/bad_counter: $(ACCURACY)/bad_counter.o $(ACCURACY_SHARED) $(ACCURACY)/profilers.o
 	@$(ACCURACY_LINK)
