@@ -5,6 +5,9 @@
 
 enum { ROUNDS = 501, CALLS = 4000, CHILDREN = 10 };
 
+/* So little time falls in the wrapper itself that gprof's figure rests on very few samples. */
+#define GPROF_SAMPLE_NS (10 * MS)
+
 VISIBLE void child(void)
 {
     PROF_scope(child);
@@ -54,8 +57,8 @@ int main(void)
         .workload = "self time of a wrapper of 10 empty children",
         .truth = text("under %s", duration(percentile(unprobed, ROUNDS, 50))),
         .prof = text("%s, %.1f%% of its total", duration(percentile(self, ROUNDS, 50)), share),
-        .gprof = text("%s, %.0f%%", duration(gprof.self_ns / gprof.calls),
-                      100 * gprof.self_ns / (gprof.self_ns + gprof.children_ns)),
+        .gprof = text("%s (samples: %.0f)", duration(gprof.self_ns / gprof.calls),
+                      gprof.self_ns / GPROF_SAMPLE_NS),
         .target = "under 15% of its total",
         .met = share < 15,
     });
