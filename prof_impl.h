@@ -1623,7 +1623,7 @@ static prof_shared_state *prof_shared;
 /* What probes cost, measured at load. A q8 is in 256ths of a tick. */
 static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
-    uint64_t beside_work_q8;        /* the part inside is less when there is work to overlap it */
+    uint64_t sample_q8;             /* the part inside a sampled call that is timed */
     uint64_t untimed_q8;            /* the whole of an untimed one */
 
 } prof_costs;
@@ -1787,13 +1787,13 @@ static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
     const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
     const uint64_t skipped = tally->untimed - tally->stood_for;
     if (!tally->stood_for) {
-        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.beside_work_q8);
+        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
         PROF_STORE(tally->early_sample.total_ns, total_ns - reads_ns);
         PROF_STORE(tally->early_sample.self_ns, self_ns - reads_ns);
     }
 
     /* They had no counter reads to pay for. */
-    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.beside_work_q8);
+    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.sample_q8);
     const uint64_t excess_ns = prof_less(prof_not_negative(skipped * self_ns - reads_ns),
                                          prof_room_for_guesses(frame - 1));
     const uint64_t guessed_self_ns = skipped * self_ns - reads_ns - excess_ns;
@@ -2956,7 +2956,7 @@ static void prof_after_fork_in_child(void)
 /* src/record/rehearsal.h */
 /* What probes cost on this machine, found by running them. */
 
-enum { PROF_REHEARSALS = 11, PROF_REHEARSAL_CALLS = 32 };
+enum { PROF_REHEARSALS = 11, PROF_REHEARSAL_CALLS = 48 };
 
 static uint64_t prof_median(uint64_t *values, size_t count)
 {
@@ -2970,73 +2970,49 @@ static uint64_t prof_median(uint64_t *values, size_t count)
     return values[count / 2];
 }
 
-/* Some 50 ns of work that, like real code, can begin while a start is still finishing. */
-PROF_INLINE uint64_t prof_some_work(uint64_t value)
-{
-    for (int step = 0; step < 32; step++) {
-        value = prof_scatter(value) ^ 1;
-        __asm__ __volatile__("" : "+r"(value));
-    }
-    return value;
-}
-
-typedef enum prof_scene {
-    PROF_EMPTY,
-    PROF_EMPTY_UNTIMED,
-    PROF_WORK,
-    PROF_WORK_UNPROBED
-} prof_scene;
-
-/* The time of one call, in 256ths of a tick. */
-PROF_INLINE uint64_t prof_rehearse(prof_scene scene)
+/* The time of one empty section that is timed once in `n`, in 256ths of a tick. */
+static uint64_t prof_rehearse(prof_section section, int64_t n)
 {
     const uint32_t gate = prof_gate_after(0);
-    const prof_section section = scene == PROF_EMPTY_UNTIMED ? PROF_OUTSIDE : PROF_OTHER;
     const uint64_t before = prof_ticks();
     const uint64_t start = prof_ticks(); /* the first read tells what the last costs */
-    uint64_t value = 1;
     for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
-        if (scene == PROF_EMPTY_UNTIMED)
-            prof_probe_sampled(gate, section, NULL, INT32_MAX);
-        else if (scene != PROF_WORK_UNPROBED)
+        if (n == 1)
             prof_probe_start(gate, section, NULL);
-        if (scene >= PROF_WORK)
-            value = prof_some_work(value);
-        if (scene != PROF_WORK_UNPROBED)
-            prof_probe_stop(gate, section, NULL);
+        else
+            prof_probe_sampled(gate, section, NULL, n);
+        prof_probe_stop(gate, section, NULL);
     }
     return prof_less(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
 }
 
-/* The self time that a tally has gained since `*seen`, for one call. */
-static uint64_t prof_self_q8_since(const prof_tally *tally, uint64_t *seen)
+/* The part of that which falls inside a timed call. */
+static uint64_t prof_rehearse_inside(const prof_tally *tally, int64_t n)
 {
-    const uint64_t gained = tally->self_ticks - *seen;
-    *seen = tally->self_ticks;
-    return gained * 256 / PROF_REHEARSAL_CALLS;
+    const uint64_t self_before = tally->self_ticks, ended_before = tally->ended;
+    prof_rehearse(tally->path->section, n);
+    return (tally->self_ticks - self_before) * 256 / prof_max(tally->ended - ended_before, 1);
 }
 
 /* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, and new. */
 static void prof_costs_measure(prof_shard *shard)
 {
-    prof_rehearse(PROF_EMPTY);
-    prof_rehearse(PROF_EMPTY_UNTIMED);
+    prof_rehearse(PROF_OTHER, 1);
+    prof_rehearse(PROF_OUTSIDE, 2);
     const prof_tally *timed = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
     prof_find_tally(shard, shard->top->children_key, PROF_OUTSIDE)->skips_left = UINT64_MAX;
 
-    uint64_t inside[PROF_REHEARSALS], whole[PROF_REHEARSALS], beside_work[PROF_REHEARSALS];
-    uint64_t untimed[PROF_REHEARSALS], seen = timed->self_ticks;
+    uint64_t whole[PROF_REHEARSALS], inside[PROF_REHEARSALS];
+    uint64_t sample[PROF_REHEARSALS], untimed[PROF_REHEARSALS];
     for (size_t round = 0; round < PROF_REHEARSALS; round++) {
-        whole[round] = prof_rehearse(PROF_EMPTY);
-        inside[round] = prof_self_q8_since(timed, &seen);
-        prof_rehearse(PROF_WORK);
-        beside_work[round] =
-            prof_less(prof_self_q8_since(timed, &seen), prof_rehearse(PROF_WORK_UNPROBED));
-        untimed[round] = prof_rehearse(PROF_EMPTY_UNTIMED);
+        whole[round] = prof_rehearse(PROF_OTHER, 1);
+        inside[round] = prof_rehearse_inside(timed, 1);
+        sample[round] = prof_rehearse_inside(timed, 2);
+        untimed[round] = prof_rehearse(PROF_OUTSIDE, 2);
     }
     prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
     prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
-    prof_costs.beside_work_q8 = prof_median(beside_work, PROF_REHEARSALS);
+    prof_costs.sample_q8 = prof_median(sample, PROF_REHEARSALS);
     prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
 }
 
@@ -3350,8 +3326,9 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
     prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
 }
 
-/* Opens a sampled call in any case, and leaves the shard. The read comes last, as whatever follows
- * it in a timed call is counted many times over. */
+/* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
+ * little follows its read, and a fence keeps that from overlapping the work by an unknown amount.
+ */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -3365,6 +3342,8 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
+        if (prof_clock.ordered)
+            prof_counter_fence();
     }
     prof_leave(shard);
 }
@@ -4662,8 +4641,9 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
 
     const uint64_t ended = PROF_LOAD(tally->ended);
     const uint64_t self_ticks = prof_scale(PROF_LOAD(tally->self_ticks), sums->measured, ended);
-    const uint64_t reads_ns = prof_cost_ns(sums->measured, prof_costs.inside_q8);
     const prof_guess guess = prof_guess_untimed(tally);
+    const uint64_t reads_ns =
+        prof_cost_ns(sums->measured, guess.calls ? prof_costs.sample_q8 : prof_costs.inside_q8);
     sums->calls += guess.calls;
     sums->total_ns += prof_not_negative(guess.all.total_ns);
     sums->self_ns =
@@ -9903,7 +9883,7 @@ typedef struct prof_endpoint {
     bool stopping;
 
     long listener;
-    uint64_t accept_at_ns, tick_at_ns;
+    uint64_t accept_at_ns, tick_at_ns, tick_cost_ns;
     char socket_path[PATH_MAX]; /* absolute, to be removed at the end */
     struct stat socket_file;
     struct pollfd polled[PROF_CLIENTS + 1];
@@ -9929,15 +9909,20 @@ static void prof_endpoint_accept(prof_endpoint *endpoint)
         endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
+/* With ticks this far apart, last=5s still holds. */
+#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
+
 /* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
- * gets a tick a second, and a huge one 2% of a core. */
+ * gets slower ticks, and a huge one 2% of a core. One costly tick alone may be chance. */
 static void prof_endpoint_tick(prof_endpoint *endpoint, uint64_t now)
 {
     const uint64_t cpu_before = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     prof_tick();
-    const uint64_t cost = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    endpoint->tick_at_ns =
-        now + prof_max(prof_max(PROF_TICK_EVERY_NS, prof_min(700 * cost, PROF_SECOND)), 50 * cost);
+    const uint64_t latest = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    const uint64_t cost = prof_min(latest, endpoint->tick_cost_ns);
+    const uint64_t affordable_ns = prof_max(prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
+    endpoint->tick_cost_ns = latest;
+    endpoint->tick_at_ns = now + prof_max(PROF_TICK_EVERY_NS, affordable_ns);
 }
 
 /* Sleeps until a socket is ready or something is due. Returns how many sockets were polled. */

@@ -219,8 +219,9 @@ static void prof_read_tally(prof_calls *calls, const prof_tally *tally, bool is_
 
     const uint64_t ended = PROF_LOAD(tally->ended);
     const uint64_t self_ticks = prof_scale(PROF_LOAD(tally->self_ticks), sums->measured, ended);
-    const uint64_t reads_ns = prof_cost_ns(sums->measured, prof_costs.inside_q8);
     const prof_guess guess = prof_guess_untimed(tally);
+    const uint64_t reads_ns =
+        prof_cost_ns(sums->measured, guess.calls ? prof_costs.sample_q8 : prof_costs.inside_q8);
     sums->calls += guess.calls;
     sums->total_ns += prof_not_negative(guess.all.total_ns);
     sums->self_ns =

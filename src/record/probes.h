@@ -225,8 +225,9 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
     prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
 }
 
-/* Opens a sampled call in any case, and leaves the shard. The read comes last, as whatever follows
- * it in a timed call is counted many times over. */
+/* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
+ * little follows its read, and a fence keeps that from overlapping the work by an unknown amount.
+ */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -240,6 +241,8 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
+        if (prof_clock.ordered)
+            prof_counter_fence();
     }
     prof_leave(shard);
 }

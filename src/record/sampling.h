@@ -46,13 +46,13 @@ static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
     const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
     const uint64_t skipped = tally->untimed - tally->stood_for;
     if (!tally->stood_for) {
-        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.beside_work_q8);
+        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
         PROF_STORE(tally->early_sample.total_ns, total_ns - reads_ns);
         PROF_STORE(tally->early_sample.self_ns, self_ns - reads_ns);
     }
 
     /* They had no counter reads to pay for. */
-    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.beside_work_q8);
+    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.sample_q8);
     const uint64_t excess_ns = prof_less(prof_not_negative(skipped * self_ns - reads_ns),
                                          prof_room_for_guesses(frame - 1));
     const uint64_t guessed_self_ns = skipped * self_ns - reads_ns - excess_ns;

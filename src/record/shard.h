@@ -137,7 +137,7 @@ static prof_shared_state *prof_shared;
 /* What probes cost, measured at load. A q8 is in 256ths of a tick. */
 static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
-    uint64_t beside_work_q8;        /* the part inside is less when there is work to overlap it */
+    uint64_t sample_q8;             /* the part inside a sampled call that is timed */
     uint64_t untimed_q8;            /* the whole of an untimed one */
 
 } prof_costs;

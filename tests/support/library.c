@@ -74,8 +74,7 @@ void step_counter(int64_t ns)
 void charge_each_read(uint64_t ns)
 {
     injected->read_ns = ns;
-    prof_costs.inside_q8 = prof_costs.outside_q8 = prof_costs.beside_work_q8 =
-        256 * TICKS_A_NS * ns;
+    prof_costs.inside_q8 = prof_costs.outside_q8 = prof_costs.sample_q8 = 256 * TICKS_A_NS * ns;
 }
 
 char *arena_base(void)
