@@ -17,7 +17,7 @@ import time
 from pathlib import Path
 from typing import Any, Callable, NamedTuple
 
-from hosts import Cluster, Nginx, Postgres, calls_by_name, scratch_folder
+from servers import Cluster, Nginx, Postgres, calls_by_name, scratch_folder
 
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any, Callable, Mapping
 
 from harness import fetch, fetch_json, fetch_text
-from hosts import Nginx, calls_by_name, children, scratch_folder
+from servers import Nginx, calls_by_name, children, scratch_folder
 
 BUILD = Path(sys.argv[1])
 LOCATION_OF_URI = {"/hello": "/hello", "/files/none": "@missing", "/other": "no_location"}

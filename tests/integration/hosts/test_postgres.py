@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from hosts import Cluster, Postgres, calls_by_name, scratch_folder
+from servers import Cluster, Postgres, calls_by_name, scratch_folder
 
 BUILD = Path(sys.argv[1])
 CLIENTS = 4
