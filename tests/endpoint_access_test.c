@@ -92,7 +92,7 @@ TEST(endpoint_with_a_token_tells_others_nothing)
                                            "GET /metrics",
                                            "GET /nothing",
                                            "POST /disable",
-                                           "GET /menu@" TOKEN,
+                                           ("GET /menu@" TOKEN),
                                            "GET cache_object://localhost/menu@",
                                            "GET cache_object://localhost/menu@wrong"};
     serve_on_unix_socket(TOKEN);

@@ -18,7 +18,7 @@ typedef struct prof_endpoint {
     bool stopping;
 
     long listener;
-    uint64_t accept_at_ns, tick_at_ns;
+    uint64_t accept_at_ns, tick_at_ns, tick_cost_ns;
     char socket_path[PATH_MAX]; /* absolute, to be removed at the end */
     struct stat socket_file;
     struct pollfd polled[PROF_CLIENTS + 1];
@@ -44,15 +44,20 @@ static void prof_endpoint_accept(prof_endpoint *endpoint)
         endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
+/* With ticks this far apart, last=5s still holds. */
+#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
+
 /* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
- * gets a tick a second, and a huge one 2% of a core. */
+ * gets slower ticks, and a huge one 2% of a core. One costly tick alone may be chance. */
 static void prof_endpoint_tick(prof_endpoint *endpoint, uint64_t now)
 {
     const uint64_t cpu_before = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     prof_tick();
-    const uint64_t cost = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
-    endpoint->tick_at_ns =
-        now + prof_max(prof_max(PROF_TICK_EVERY_NS, prof_min(700 * cost, PROF_SECOND)), 50 * cost);
+    const uint64_t latest = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
+    const uint64_t cost = prof_min(latest, endpoint->tick_cost_ns);
+    const uint64_t affordable_ns = prof_max(prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
+    endpoint->tick_cost_ns = latest;
+    endpoint->tick_at_ns = now + prof_max(PROF_TICK_EVERY_NS, affordable_ns);
 }
 
 /* Sleeps until a socket is ready or something is due. Returns how many sockets were polled. */
