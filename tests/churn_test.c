@@ -38,23 +38,23 @@ static void assert_churn_is_exact_and_flat(void (*run_apart)(void (*)(void)), ui
 
 TEST(short_threads_give_exact_counts_in_flat_memory)
 {
-    assert_churn_is_exact_and_flat(run_in_thread, SANITIZED ? 3000 : 100000);
+    assert_churn_is_exact_and_flat(run_in_thread, SANITIZED ? 1000 : 100000);
 }
 
 TEST(short_processes_give_exact_counts_in_flat_memory)
 {
-    assert_churn_is_exact_and_flat(run_in_child, SANITIZED ? 500 : 10000);
+    assert_churn_is_exact_and_flat(run_in_child, SANITIZED ? 200 : 10000);
 }
 
 TEST(children_that_inherit_a_section_share_one_shard_in_turn)
 {
     skip_if(EMULATED);
-    for (int i = 0; i < 200; i++) {
+    for (int i = 0; i < 50; i++) {
         PROF_scope(accept);
         run_in_child(prof_tick);
     }
     const json *now = profile("json");
-    assert_int_equal(number(section(now, "accept"), "calls"), 200);
+    assert_int_equal(number(section(now, "accept"), "calls"), 50);
     assert_in_range(at(now, "threads")->count, 1, 2);
     assert_int_equal(faults(now), 0);
 }

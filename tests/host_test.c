@@ -98,7 +98,7 @@ TEST(endpoint_does_not_keep_the_hosts_pipe_open)
 /* Turkish has a decimal comma, and its I is not the capital of i. Needs Debian's `locales`. */
 static bool use_turkish_locale(void)
 {
-    const char *folder = dirname(strdup(program_invocation_name));
+    const char *folder = dirname(text_of("%s", program_invocation_name));
     setenv("LOCPATH", folder, 1);
     if (access(text_of("%s/tr_TR/LC_NUMERIC", folder), F_OK) != 0 &&
         system(text_of("localedef -i tr_TR -f ISO-8859-9 '%s/tr_TR'", folder)) != 0)

@@ -74,8 +74,8 @@ static void probe_in_every_way(void)
     for (int round = 0; round < ROUNDS; round++)
         use_every_probe();
     const int mark = prof_mark();
-    for (char name = '0'; name <= 'z'; name++)
-        prof_start(prof_section_named(&name, 1));
+    for (const char *name = "abcdefghijklmnopqrstuvwxyz0123456789"; *name; name++)
+        prof_start(prof_section_named(name, 1));
     prof_stop(prof_section_named("a", 1));
     prof_unwind(mark);
     PROF_stop(never.started);
