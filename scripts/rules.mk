@@ -1,6 +1,6 @@
 # Needs clang-format, clang-tidy, shellcheck, mypy and tsc, and the headers of nginx and PostgreSQL.
 
-tracked = $(filter-out prof_impl.h,$(shell git ls-files $(1)))
+tracked = $(filter-out prof_impl.h,$(shell git ls-files $(1) 2>/dev/null))
 HOST_SOURCES = examples/nginx/% examples/postgres/%
 TIDIED = $(filter-out $(HOST_SOURCES) $(if $(HAS_PEER),,bench/speed/peer.c),$(call tracked,'*.c'))
 TIDY = clang-tidy --quiet

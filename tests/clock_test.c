@@ -150,3 +150,25 @@ TEST(a_step_of_some_microseconds_is_told_and_spoils_no_later_call)
     assert_int_equal(number(section(profile("json"), "innocent"), "min_ns"), 100 * US);
     assert_contains(page("report"), "saw the counter jump");
 }
+
+#ifdef __x86_64__
+TEST(under_kvm_clock_the_counter_is_used_only_if_offered_and_invariant)
+{
+    assert_true(would_trust_counter(1, true));
+    assert_true(would_trust_counter(-1, true));
+    assert_false(would_trust_counter(0, true));
+    assert_false(would_trust_counter(1, false));
+    assert_false(would_trust_counter(-1, false));
+}
+#endif
+
+TEST(a_probe_that_costs_under_a_tick_is_still_accounted_for)
+{
+    use_injected_clock();
+    expect_start_to_cost(128); /* half a tick: a quarter of a nanosecond */
+    for (int i = 0; i < 20000; i++) {
+        work_for(MS);
+        PROF_scope(coarse);
+    }
+    assert_near(number(profile("json"), "probe_ns"), 5000, 5);
+}

@@ -103,7 +103,7 @@ static bool use_turkish_locale(void)
     if (access(text_of("%s/tr_TR/LC_NUMERIC", folder), F_OK) != 0 &&
         system(text_of("localedef -i tr_TR -f ISO-8859-9 '%s/tr_TR'", folder)) != 0)
         return false;
-    return setlocale(LC_ALL, "tr_TR") != NULL;
+    return setlocale(LC_ALL, "tr_TR") && *localeconv()->decimal_point == ',';
 }
 
 TEST(pages_are_the_same_under_a_decimal_comma_locale)

@@ -1,7 +1,5 @@
 /* Names, and what happens at each limit. */
-#include "support/test.h"
-
-#include <pthread.h>
+#include "support/process.h"
 
 static prof_section numbered(int i)
 {
@@ -125,4 +123,86 @@ TEST_WITH(a_filling_arena_gives_up_slow_logs_then_histograms_then_calls, "PROF_M
     prof_stats stats;
     prof_read(numbered(0), &stats);
     assert_int_equal(stats.self_ns, 111111 + 5);
+}
+
+static void fill_arena(void)
+{
+    for (int i = 0; !strstr(page("threads"), "no memory for its counts"); i++)
+        call(numbered(i), 1);
+    for (int i = 0; i < 100; i++)
+        numbered(5000 + i);
+}
+
+static void call_from_a_new_thread(void)
+{
+    prof_span pending;
+    for (int i = 0; i < 10000; i++)
+        call(numbered(0), 1);
+    prof_record(numbered(0), 1);
+    prof_span_begin(&pending, numbered(0));
+    prof_span_end(&pending);
+    prof_note("lost", 4);
+    prof_thread_name("lost");
+    prof_unwind(prof_mark());
+}
+
+TEST_WITH(a_thread_that_finds_no_room_has_every_call_counted_as_dropped, "PROF_MEMORY_MB=1")
+{
+    use_injected_clock();
+    fill_arena();
+    const uint64_t before = faults(profile("json"));
+    run_in_thread(call_from_a_new_thread);
+    const json *now = profile("json");
+    assert_int_equal(faults(now) - before, 10002);
+    assert_int_equal(number(now, "faults.stray"), 0);
+}
+
+static void descend(prof_section called, int depth)
+{
+    prof_start(called);
+    work_for(1);
+    if (depth > 1)
+        descend(called, depth - 1);
+    prof_stop(called);
+}
+
+TEST_WITH(recursion_in_a_full_arena_is_counted_or_dropped_and_leaves_the_stack_right,
+          "PROF_MEMORY_MB=1")
+{
+    prof_stats stats;
+    use_injected_clock();
+    fill_arena();
+    const uint64_t before = faults(profile("json"));
+    descend(numbered(0), 100);
+    const json *now = profile("json");
+    prof_read(numbered(0), &stats);
+    assert_int_equal(stats.calls - 1 + faults(now) - before, 100);
+    assert_int_equal(number(now, "faults.stray") + number(now, "faults.abandoned"), 0);
+    assert_int_equal(at(now, "active")->count, 0);
+}
+
+static int keep_the_end(void *end, const char *data, size_t len)
+{
+    snprintf(end, 128, "%.*s", (int)(len < 127 ? len : 127), data + (len < 127 ? 0 : len - 127));
+    return 0;
+}
+
+TEST(a_page_that_finds_no_memory_says_so_and_the_next_works)
+{
+    static const char *const requests[] = {"report", "tree", "json",  "metrics",
+                                           "pprof",  "slow", "folded"};
+    skip_if(SANITIZED || EMULATED);
+    use_injected_clock();
+    for (int i = 0; i < 4000; i++)
+        call(numbered(i), 1);
+    for (size_t i = 0; i < COUNT_OF(requests); i++) {
+        char end[128] = "";
+        page("menu"); /* leaves one block of memory at hand */
+        const rlim_t before = set_limit(RLIMIT_AS, 1);
+        const int error = prof_render(requests[i], keep_the_end, end) == 0 ? 0 : errno;
+        set_limit(RLIMIT_AS, before);
+        assert_int_equal(error, ENOMEM);
+        assert_contains(end, "no memory to finish this page");
+        page(requests[i]);
+    }
 }

@@ -75,6 +75,66 @@ TEST(a_reader_is_exact_between_any_two_stores)
     assert_true(looks > 100);
 }
 
+static int loads_left;
+static void (*between_loads)(void);
+
+static void act_in_time(void)
+{
+    if (loads_left-- > 0)
+        return;
+    before_each_load = NULL;
+    between_loads();
+}
+
+/* Has `act` run before the given load of a read. Returns whether the read had so many. */
+static bool read_interrupted(int load, void (*act)(void), void (*read)(void))
+{
+    loads_left = load;
+    between_loads = act;
+    before_each_load = act_in_time;
+    read();
+    const bool acted = !before_each_load;
+    before_each_load = NULL;
+    return acted;
+}
+
+/* Each is at the top of its bucket, so the excess of many outweighs one call. */
+enum { SHORT_NS = 1039, LONG_NS = 2079 };
+static prof_stats seen;
+
+static void call_for(uint64_t ns)
+{
+    PROF_scope(call);
+    work_for(ns);
+}
+
+static void make_long_calls(void)
+{
+    for (int i = 0; i < 200; i++)
+        call_for(LONG_NS);
+}
+
+static void read_calls(void)
+{
+    assert_int_equal(prof_read(PROF_section(call), &seen), 0);
+}
+
+TEST(a_reader_that_is_overtaken_between_any_two_loads_misses_no_earlier_call)
+{
+    uint64_t short_calls = 0;
+    bool overtaken = true;
+    use_injected_clock();
+    make_long_calls();
+    for (int load = 0; overtaken; load++) {
+        call_for(SHORT_NS); /* pending, and in a bucket that is read before the others */
+        short_calls++;
+        overtaken = read_interrupted(load, make_long_calls, read_calls);
+        assert_int_equal(seen.total_ns,
+                         short_calls * SHORT_NS + (seen.calls - short_calls) * LONG_NS);
+    }
+    assert_true(short_calls > 2 * 64);
+}
+
 static int stores_left;
 
 static void die_in_time(void)
@@ -204,4 +264,32 @@ TEST(a_half_written_slow_entry_is_not_shown)
     }
     before_each_store = NULL;
     assert_int_equal(number(profile("json"), "slow.0.duration_ns"), 1011);
+}
+
+static void tell_slower_stories(void)
+{
+    static int ns = 1000;
+    for (int i = 0; i < 4; i++) {
+        char note[16];
+        PROF_scope(story);
+        prof_note(note, (size_t)snprintf(note, sizeof note, "%d", ++ns));
+        work_for((uint64_t)ns);
+    }
+}
+
+static void read_stories(void)
+{
+    FOR_EACH (slow, at(profile("json"), "slow"))
+        assert_int_equal(strtoul(string(slow, "note"), NULL, 10), number(slow, "duration_ns"));
+    json_free_all();
+}
+
+TEST(a_slow_entry_that_is_replaced_between_any_two_loads_is_not_mixed)
+{
+    int load = 0;
+    use_injected_clock();
+    tell_slower_stories();
+    while (read_interrupted(load, tell_slower_stories, read_stories))
+        load++;
+    assert_true(load > 100);
 }

@@ -247,3 +247,28 @@ TEST(self_time_summed_over_threads_stays_right_past_292_years)
     assert_int_equal(number(section(profile("json"), "waiting"), "self_ns"), UINT64_C(6) << 61);
     assert_contains(page("cpu_profile"), "100.0%");
 }
+
+TEST_WITH(a_wait_that_was_missed_is_laid_on_a_later_call_only_up_to_its_length, "PROF_CPU_TIME=1")
+{
+    use_injected_clock();
+    copy_for(SECONDS);
+    PROF_start(short_wait);
+    wait_for(249 * US);
+    PROF_stop(short_wait);
+    copy_for(2 * US);
+    assert_int_equal(number(section(profile("json"), "copy"), "off_cpu_ns"), 2 * US);
+}
+
+TEST_WITH(a_wait_of_250_microseconds_is_seen_even_in_a_busy_thread, "PROF_CPU_TIME=1")
+{
+    use_injected_clock();
+    for (int i = 0; i < 50; i++) {
+        for (int busy = 0; busy < 300 + i; busy++)
+            copy_for(7 * US);
+        PROF_scope(waiting);
+        wait_for(250 * US);
+    }
+    assert_int_equal(number(section(profile("json"), "waiting"), "off_cpu_ns"), 50 * (250 * US));
+    assert_contains(page("metrics"),
+                    "prof_off_cpu_seconds_total{section=\"waiting\",kind=\"section\"} 0.012500000");
+}

@@ -282,3 +282,25 @@ TEST(outliers_that_share_a_second_are_all_kept_in_a_server_that_has_run_a_while)
             assert_non_null(noted("json?last=2s", steps[i]));
     }
 }
+
+TEST(an_entry_names_the_thread_as_it_was_called_then)
+{
+    use_injected_clock();
+    prof_thread_name("before");
+    for (uint64_t ns = 1; ns <= 4; ns++)
+        step("job", ns);
+    prof_thread_name("after");
+    step("job", 5);
+    assert_string_equal(string(profile("json"), "slow.0.thread"), "after");
+    assert_string_equal(string(profile("json"), "slow.1.thread"), "before");
+}
+
+TEST(sections_from_before_a_flip_are_not_active)
+{
+    PROF_start(forgotten);
+    assert_int_equal(at(profile("json"), "active")->count, 1);
+    prof_enable(0);
+    assert_contains(page("active"), "switched off");
+    prof_enable(1);
+    assert_int_equal(at(profile("json"), "active")->count, 0);
+}

@@ -136,3 +136,38 @@ TEST(a_report_covers_the_time_since_the_last_one_that_arrived)
     assert_contains(second, " 222 ");
     assert_contains(strstr(second, "333ms since start"), " 333 ");
 }
+
+static void work_and_idle(const char *name, int rounds, uint64_t idle_ns)
+{
+    while (rounds-- > 0) {
+        prof_tick();
+        wait_for(idle_ns);
+        prof_start(named(name));
+        work_for(SECONDS - idle_ns);
+        prof_stop(named(name));
+    }
+}
+
+TEST(threads_have_windows_too_and_name_their_busiest_section)
+{
+    use_injected_clock();
+    work_and_idle("early", 30, 500 * MS);
+    work_and_idle("late", 10, 100 * MS);
+    const json *now = profile("json?last=2s");
+    assert_int_equal(number(now, "threads.0.calls"), 2);
+    assert_int_equal(number(now, "threads.0.busy_ns"), 1800 * MS);
+    assert_int_equal(number(now, "unaccounted_ns"), 200 * MS);
+    assert_string_equal(string(now, "threads.0.busiest"), "early");
+}
+
+TEST(a_moment_that_is_being_read_outlives_its_thinning)
+{
+    use_injected_clock();
+    tick_for(10 * SECONDS, SECONDS, 1);
+    void *pinned = pin_history(5 * SECONDS);
+    tick_for(HOURS, SECONDS, 1);
+    const size_t while_pinned = history_bytes();
+    assert_int_equal(unpin_history(pinned), 5 * SECONDS + HOURS);
+    tick_for(SECONDS, SECONDS, 1);
+    assert_true(history_bytes() <= while_pinned);
+}

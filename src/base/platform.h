@@ -28,18 +28,19 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_MINUTE (60 * PROF_SECOND)
 #define PROF_HOUR (60 * PROF_MINUTE)
 
-/* Tests define these seams to inject a clock, and to halt a writer before any one store. */
+/* Tests define these seams to inject a clock, and to act before any one load or store. */
 #ifndef PROF_SEAM_TICKS
 #define PROF_SEAM_TICKS(ticks) (ticks)
 #define PROF_SEAM_NS(clock, ns) (ns)
 #endif
 #ifndef PROF_SEAM_STORE
+#define PROF_SEAM_LOAD() ((void)0)
 #define PROF_SEAM_STORE() ((void)0)
 #endif
 
 /* Every word that another thread may read is stored with release and loaded with acquire, which
  * gives one rule to reason with: whoever sees a store sees all that its writer did before it. */
-#define PROF_LOAD(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
+#define PROF_LOAD(place) (PROF_SEAM_LOAD(), __atomic_load_n(&(place), __ATOMIC_ACQUIRE))
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
 

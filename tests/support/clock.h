@@ -26,7 +26,8 @@ void step_counter(int64_t ns);
 /* From now on each counter read takes `ns`, and the library knows it. */
 void charge_each_read(uint64_t ns);
 
-/* If set, is called before each store that the library makes to shared memory. */
+/* If set, are called before each load or store that the library makes of shared memory. */
+extern _Thread_local void (*before_each_load)(void);
 extern _Thread_local void (*before_each_store)(void);
 
 /* The arena, and how much of it is in use. */
@@ -36,8 +37,19 @@ size_t arena_used(void);
 /* The bytes that the history holds. */
 size_t history_bytes(void);
 
+/* Holds a moment of the history as a reader does. Letting go gives its age. */
+void *pin_history(uint64_t ago_ns);
+uint64_t unpin_history(void *pinned);
+
 /* Makes it as if this thread had recorded `ns` under `section` so many more times. */
 void record_in_bulk(uint32_t section, uint64_t ns, uint32_t times);
+
+/* Whether the x86 counter would be trusted where the kernel keeps time by another clock. `listed`
+ * is whether the kernel still offers it: 1, 0, or -1 if that is not known. */
+bool would_trust_counter(int listed, bool invariant);
+
+/* Probes are taken to cost a fraction of a tick, as on a coarse counter. */
+void expect_start_to_cost(uint64_t ticks_q8);
 
 /* Loads the clock again as if the counter had been judged so, and returns whether it is used. */
 bool reload_clock(bool counter_is_trusted);

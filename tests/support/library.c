@@ -8,10 +8,12 @@
 static uint64_t injected_ticks(uint64_t real);
 static uint64_t injected_ns(clockid_t clock, uint64_t real);
 
+_Thread_local void (*before_each_load)(void);
 _Thread_local void (*before_each_store)(void);
 
 #define PROF_SEAM_TICKS(ticks) injected_ticks(ticks)
 #define PROF_SEAM_NS(clock, ns) injected_ns(clock, ns)
+#define PROF_SEAM_LOAD() (before_each_load ? before_each_load() : (void)0)
 #define PROF_SEAM_STORE() (before_each_store ? before_each_store() : (void)0)
 
 #include "prof_impl.h"
@@ -109,4 +111,28 @@ bool reload_clock(bool counter_is_trusted)
 {
     prof_clock_load(prof_settings.clock, prof_verdict_of(counter_is_trusted, "the test says so"));
     return prof_clock.uses_counter;
+}
+
+void expect_start_to_cost(uint64_t ticks_q8)
+{
+    prof_costs.outside_q8 = ticks_q8;
+}
+
+#ifdef __x86_64__
+bool would_trust_counter(int listed, bool invariant)
+{
+    return prof_counter_judge(listed, invariant).trusted;
+}
+#endif
+
+void *pin_history(uint64_t ago_ns)
+{
+    return prof_history_find(ago_ns);
+}
+
+uint64_t unpin_history(void *pinned)
+{
+    const uint64_t age_ns = prof_steady_ns() - ((prof_history_slot *)pinned)->moment->taken_ns;
+    prof_history_unpin(pinned);
+    return age_ns;
 }
