@@ -208,7 +208,10 @@ PROF_INLINE void prof_site_start(prof_site *site)
 
 PROF_INLINE void prof_site_start_sampled(prof_site *site, int64_t n)
 {
-    PROF_IF_ON(prof_probe_sampled(prof_on, PROF_PEEK(site->section), site, n));
+    if (n > 1)
+        PROF_IF_ON(prof_probe_sampled(prof_on, PROF_PEEK(site->section), site, n));
+    else
+        prof_site_start(site);
 }
 
 PROF_INLINE void prof_site_stop(prof_site *site)
@@ -228,10 +231,7 @@ PROF_INLINE prof_section prof_site_section(prof_site *site)
 
 PROF_INLINE uint32_t prof_scope_begin(prof_site *site, int64_t n)
 {
-    if (n == 1)
-        prof_site_start(site);
-    else
-        prof_site_start_sampled(site, n);
+    prof_site_start_sampled(site, n);
     return PROF_PEEK(site->section) ^ PROF_SCOPE_MASK;
 }
 

@@ -3352,10 +3352,7 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
 PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *site, int64_t n,
                                              prof_caller caller)
 {
-    if (n <= 1) {
-        prof_start_slowly(section, site, caller);
-        return;
-    }
+
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
         prof_sample_any(shard, section, site, n, caller);
@@ -3364,7 +3361,7 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
                                                     prof_site *site, int64_t n)
 {
-    prof_shard *shard = PROF_LIKELY(n > 1) ? prof_try_enter(gate) : NULL;
+    prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
         prof_sample_slowly(section, site, n, PROF_CALLER);
         return;
@@ -5347,6 +5344,10 @@ int prof_read(prof_section section, prof_stats *stats)
 #define PROF_TICK_EVERY_NS (450 * PROF_MILLISECOND)
 #define PROF_TICK_AT_MOST_EVERY_NS (400 * PROF_MILLISECOND)
 
+/* From this span up, slower ticks will do. */
+#define PROF_SHORT_WINDOW_NS (5 * PROF_SECOND)
+#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
+
 /* A day needs 56 at the very most; the rest are for moments that readers hold on to. */
 enum { PROF_HISTORY_SLOTS = 64 };
 
@@ -5358,6 +5359,7 @@ typedef struct prof_history_slot {
 
 static struct prof_kept_moments {
     uint32_t ticking;
+    uint64_t short_window_wanted_until_ns;
     size_t count;
     prof_history_slot *newest_first[PROF_HISTORY_SLOTS]; /* the ticking thread's own */
     prof_history_slot slots[PROF_HISTORY_SLOTS];
@@ -5387,6 +5389,8 @@ static uint64_t prof_distance(uint64_t a, uint64_t b)
 static prof_history_slot *prof_history_find(uint64_t span_ns)
 {
     const uint64_t now = prof_steady_ns();
+    if (span_ns < PROF_SHORT_WINDOW_NS)
+        PROF_STORE(prof_history.short_window_wanted_until_ns, now + PROF_MINUTE);
     prof_history_slot *best = NULL;
     uint64_t best_miss = prof_distance(now - prof_clock.loaded.ns, span_ns);
     for (size_t i = 0; i < PROF_HISTORY_SLOTS; i++) {
@@ -9910,18 +9914,17 @@ static void prof_endpoint_accept(prof_endpoint *endpoint)
         endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
-/* With ticks this far apart, last=5s still holds. */
-#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
-
-/* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
- * gets slower ticks, and a huge one 2% of a core. One costly tick alone may be chance. */
+/* Ticks as often as the shortest window needs, if that takes under 0.2% of a core or someone is
+ * asking for such windows; and never takes over 2%. One costly tick alone may be chance. */
 static void prof_endpoint_tick(prof_endpoint *endpoint, uint64_t now)
 {
     const uint64_t cpu_before = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     prof_tick();
     const uint64_t latest = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     const uint64_t cost = prof_min(latest, endpoint->tick_cost_ns);
-    const uint64_t affordable_ns = prof_max(prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
+    const bool in_demand = now < PROF_LOAD(prof_history.short_window_wanted_until_ns);
+    const uint64_t affordable_ns =
+        prof_max(in_demand ? 0 : prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
     endpoint->tick_cost_ns = latest;
     endpoint->tick_at_ns = now + prof_max(PROF_TICK_EVERY_NS, affordable_ns);
 }
@@ -9982,6 +9985,9 @@ static int prof_endpoint_open(prof_endpoint *endpoint)
     if (prof_leave_hosts_descriptors() != 0 ||
         (endpoint->listener = prof_socket_listen(&endpoint->address)) < 0)
         return errno;
+    /* Idle sockets take numbers 1 and 2, so that nothing meant for stderr reaches a client. */
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        prof_socket_open(&endpoint->address);
     if (prof_is_unix(&endpoint->address) &&
         prof_absolute_path(endpoint->socket_path,
                            prof_text_of(endpoint->address.as.local.sun_path)) == 0)

@@ -168,25 +168,27 @@ TEST(endpoint_feeds_the_history_itself)
     }
 }
 
-/* The longest span that last=1s gives in 10 s. It grows with the time between ticks. */
-static uint64_t longest_last_second(void)
+static uint64_t longest_time_between_ticks(void)
 {
     uint64_t longest_ns = 0;
-    for (int step = 0; step < 100; step++) {
+    for (int step = 0; step < 60; step++) {
         let_pass(100 * MS);
-        const uint64_t window_ns = number(profile("json?last=1s"), "window_ns");
-        longest_ns = window_ns > longest_ns ? window_ns : longest_ns;
+        const uint64_t age_ns = ns_since_tick();
+        longest_ns = age_ns > longest_ns ? age_ns : longest_ns;
     }
     return longest_ns;
 }
 
-TEST(endpoint_ticks_less_often_when_ticks_are_costly_but_keeps_the_5_second_window)
+TEST(costly_ticks_slow_down_until_a_short_window_is_asked_for)
 {
     use_injected_clock();
     charge_each_read(2 * MS);
     serve_on_unix_socket(NULL);
-    assert_in_range(longest_last_second(), 2000 * MS, 2500 * MS);
+    assert_in_range(longest_time_between_ticks(), 2000 * MS, 2500 * MS);
     assert_near(number(profile("json?last=5s"), "window_ns"), 5 * SECONDS, 25);
+    profile("json?last=1s");
+    let_pass(3 * SECONDS);
+    assert_in_range(longest_time_between_ticks(), 300 * MS, 700 * MS);
 }
 
 TEST(endpoint_names_the_cause_of_each_bad_request)

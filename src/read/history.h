@@ -13,6 +13,10 @@
 #define PROF_TICK_EVERY_NS (450 * PROF_MILLISECOND)
 #define PROF_TICK_AT_MOST_EVERY_NS (400 * PROF_MILLISECOND)
 
+/* From this span up, slower ticks will do. */
+#define PROF_SHORT_WINDOW_NS (5 * PROF_SECOND)
+#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
+
 /* A day needs 56 at the very most; the rest are for moments that readers hold on to. */
 enum { PROF_HISTORY_SLOTS = 64 };
 
@@ -24,6 +28,7 @@ typedef struct prof_history_slot {
 
 static struct prof_kept_moments {
     uint32_t ticking;
+    uint64_t short_window_wanted_until_ns;
     size_t count;
     prof_history_slot *newest_first[PROF_HISTORY_SLOTS]; /* the ticking thread's own */
     prof_history_slot slots[PROF_HISTORY_SLOTS];
@@ -53,6 +58,8 @@ static uint64_t prof_distance(uint64_t a, uint64_t b)
 static prof_history_slot *prof_history_find(uint64_t span_ns)
 {
     const uint64_t now = prof_steady_ns();
+    if (span_ns < PROF_SHORT_WINDOW_NS)
+        PROF_STORE(prof_history.short_window_wanted_until_ns, now + PROF_MINUTE);
     prof_history_slot *best = NULL;
     uint64_t best_miss = prof_distance(now - prof_clock.loaded.ns, span_ns);
     for (size_t i = 0; i < PROF_HISTORY_SLOTS; i++) {

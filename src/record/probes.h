@@ -250,10 +250,7 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
 PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *site, int64_t n,
                                              prof_caller caller)
 {
-    if (n <= 1) {
-        prof_start_slowly(section, site, caller);
-        return;
-    }
+
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
         prof_sample_any(shard, section, site, n, caller);
@@ -262,7 +259,7 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
                                                     prof_site *site, int64_t n)
 {
-    prof_shard *shard = PROF_LIKELY(n > 1) ? prof_try_enter(gate) : NULL;
+    prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
         prof_sample_slowly(section, site, n, PROF_CALLER);
         return;

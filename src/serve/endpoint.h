@@ -44,18 +44,17 @@ static void prof_endpoint_accept(prof_endpoint *endpoint)
         endpoint->accept_at_ns = prof_steady_ns() + PROF_LONGEST_SLEEP_NS;
 }
 
-/* With ticks this far apart, last=5s still holds. */
-#define PROF_SLOW_TICK_NS (2400 * PROF_MILLISECOND)
-
-/* Ticks as often as the shortest window needs, if that takes under 0.2% of a core. A large profile
- * gets slower ticks, and a huge one 2% of a core. One costly tick alone may be chance. */
+/* Ticks as often as the shortest window needs, if that takes under 0.2% of a core or someone is
+ * asking for such windows; and never takes over 2%. One costly tick alone may be chance. */
 static void prof_endpoint_tick(prof_endpoint *endpoint, uint64_t now)
 {
     const uint64_t cpu_before = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID);
     prof_tick();
     const uint64_t latest = prof_kernel_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_before;
     const uint64_t cost = prof_min(latest, endpoint->tick_cost_ns);
-    const uint64_t affordable_ns = prof_max(prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
+    const bool in_demand = now < PROF_LOAD(prof_history.short_window_wanted_until_ns);
+    const uint64_t affordable_ns =
+        prof_max(in_demand ? 0 : prof_min(700 * cost, PROF_SLOW_TICK_NS), 50 * cost);
     endpoint->tick_cost_ns = latest;
     endpoint->tick_at_ns = now + prof_max(PROF_TICK_EVERY_NS, affordable_ns);
 }
@@ -116,6 +115,9 @@ static int prof_endpoint_open(prof_endpoint *endpoint)
     if (prof_leave_hosts_descriptors() != 0 ||
         (endpoint->listener = prof_socket_listen(&endpoint->address)) < 0)
         return errno;
+    /* Idle sockets take numbers 1 and 2, so that nothing meant for stderr reaches a client. */
+    for (int fd = STDOUT_FILENO; fd <= STDERR_FILENO; fd++)
+        prof_socket_open(&endpoint->address);
     if (prof_is_unix(&endpoint->address) &&
         prof_absolute_path(endpoint->socket_path,
                            prof_text_of(endpoint->address.as.local.sun_path)) == 0)

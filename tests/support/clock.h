@@ -40,6 +40,7 @@ size_t history_bytes(void);
 /* Holds a moment of the history as a reader does. Letting go gives its age. */
 void *pin_history(uint64_t ago_ns);
 uint64_t unpin_history(void *pinned);
+uint64_t ns_since_tick(void);
 
 /* Makes it as if this thread had recorded `ns` under `section` so many more times. */
 void record_in_bulk(uint32_t section, uint64_t ns, uint32_t times);

@@ -136,3 +136,12 @@ uint64_t unpin_history(void *pinned)
     prof_history_unpin(pinned);
     return age_ns;
 }
+
+uint64_t ns_since_tick(void)
+{
+    uint64_t age_ns = UINT64_MAX;
+    for (size_t i = 0; i < PROF_HISTORY_SLOTS; i++)
+        if (prof_history_pin(&prof_history.slots[i]))
+            age_ns = prof_min(age_ns, unpin_history(&prof_history.slots[i]));
+    return age_ns;
+}
