@@ -79,9 +79,10 @@ typedef int (*prof_write_fn)(void *ctx, const char *data, size_t len);
 extern "C" {
 #endif
 
-/* Sections. A name is bare, may hold dots (http.parse) and is never macro-expanded. The same name
- * anywhere is the same section. Sections nest within a thread; a start may have many stops, in any
- * function or file, and stopping an outer section abandons those inside it. */
+/* Sections. A name is bare, with no quotes; it may hold dots (http.parse) and is never
+ * macro-expanded. The same name anywhere is the same section. Sections nest within a thread; a
+ * start may have many stops, in any function or file, and stopping an outer section abandons those
+ * inside it. */
 #define PROF_start(name) PROF_AT_SITE(#name, prof_site_start(&prof_here))
 #define PROF_stop(name) PROF_AT_SITE(#name, prof_site_stop(&prof_here))
 
@@ -129,7 +130,8 @@ PROF_API void prof_thread_name(const char *name);
 /* Switches the probes of all threads and workers. Sections open at the time are not counted. */
 PROF_API void prof_enable(int on);
 
-/* Fills `stats` for a section or, if the name has no calls as one, for the span of that name. */
+/* Fills `stats` for a section or, if the name has no calls as one, for the span of that name.
+ * Gives EINVAL for a handle that prof never gave out. */
 PROF_API int prof_read(prof_section section, prof_stats *stats);
 
 /* Writes a page. A request is "page?option=value&...", such as "cpu_profile?sort=p99&last=5m";
@@ -179,12 +181,13 @@ PROF_PROBE void prof_probe_next(uint32_t gate, prof_site *sites);
 PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 
 #define PROF_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
+#define PROF_GATE_NOW() PROF_PEEK(*PROF_PEEK(prof_gate))
 
 /* The empty asm forbids a tail call: a probe tells a missed stop from recursion by its caller's
  * address and stack depth. */
 #define PROF_IF_ON(call)                                                                           \
     do {                                                                                           \
-        const uint32_t prof_on = PROF_PEEK(*PROF_PEEK(prof_gate));                                 \
+        const uint32_t prof_on = PROF_GATE_NOW();                                                  \
         if (prof_on) {                                                                             \
             call;                                                                                  \
             __asm__ __volatile__("");                                                              \

@@ -34,7 +34,7 @@
 #endif
 
 /* src/base/platform.h */
-/* What the library takes from the compiler and the system, and the two operations through which
+/* What the library takes from the compiler and the system, and the operations through which
  * threads and processes share memory. */
 
 #include <errno.h>
@@ -71,15 +71,16 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_SEAM_STORE() ((void)0)
 #endif
 
-/* Every word that another thread may read is stored with release and loaded with acquire, which
- * gives one rule to reason with: whoever sees a store sees all that its writer did before it. */
+/* Words that change under a reader are stored with release and loaded with acquire, which gives
+ * one rule to reason with: whoever sees a store sees all that its writer did before it. PROF_PEEK
+ * orders nothing: it is for the gate, and for loading just once a word that never changes. */
 #define PROF_LOAD(place) (PROF_SEAM_LOAD(), __atomic_load_n(&(place), __ATOMIC_ACQUIRE))
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
 
 /* For private words on a probe's path: keeps the compiler from pairing stores in vector registers,
  * which takes more instructions than it saves. */
-#define PROF_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
 /* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
  * instruction for that, where compilers make three of an atomic store. */
@@ -136,7 +137,7 @@ PROF_INLINE uint64_t prof_max(uint64_t a, uint64_t b)
 }
 
 /* a - b, or 0 where that would be negative. */
-PROF_INLINE uint64_t prof_less(uint64_t a, uint64_t b)
+PROF_INLINE uint64_t prof_sub_or_zero(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }
@@ -866,7 +867,7 @@ static uint64_t prof_clock_measure_resolution(void)
             __asm__ __volatile__("");
         steps[i] = prof_ticks() - before;
         for (size_t j = 0; j <= i; j++) {
-            const uint64_t apart = j == i ? steps[i] : prof_less(steps[i], steps[j]);
+            const uint64_t apart = j == i ? steps[i] : prof_sub_or_zero(steps[i], steps[j]);
             if (apart > (j == i ? 0 : 1))
                 finest = prof_min(finest, apart);
         }
@@ -934,7 +935,7 @@ PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
 
 PROF_INLINE size_t prof_bucket_width_bits(size_t bucket)
 {
-    return prof_less(bucket / PROF_CHUNK_BUCKETS, 1);
+    return prof_sub_or_zero(bucket / PROF_CHUNK_BUCKETS, 1);
 }
 
 PROF_INLINE uint64_t prof_bucket_lowest(size_t bucket)
@@ -992,7 +993,7 @@ static size_t prof_arena_used(void)
 
 static bool prof_arena_fits(uint64_t used, size_t size, prof_need need)
 {
-    return size <= prof_less(prof_arena.size / 4 * (size_t)need, used);
+    return size <= prof_sub_or_zero(prof_arena.size / 4 * (size_t)need, used);
 }
 
 static void *prof_arena_alloc(size_t size, prof_need need)
@@ -1058,7 +1059,7 @@ typedef enum prof_fault {
 /* The text follows it in memory. */
 typedef struct prof_name {
     uint64_t faults[PROF_FAULT_KINDS];
-    uint64_t exported[2]; /* belongs to the metrics page */
+    uint64_t exported_self_ns, exported_off_cpu_ns; /* for metrics */
     struct prof_path *paths;
     prof_section section;
     uint32_t len;
@@ -1258,7 +1259,7 @@ static prof_path *prof_path_of(uint32_t parent, prof_section section)
 typedef enum prof_tally_kind {
     PROF_PLAIN,    /* sections and spans */
     PROF_NESTING,  /* the calls of a section that had a call of the same section inside */
-    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it goes from step 4 round to 3 */
+    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it files each call at once */
 } prof_tally_kind;
 
 /* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
@@ -1292,7 +1293,7 @@ typedef struct prof_tally {
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
     uint64_t stood_for;
-    prof_times guessed, early_sample;
+    prof_times guessed, typical; /* of them all, and of one by the latest sample */
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 
@@ -1537,11 +1538,11 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
 } prof_frame;
 
 /* A call that ended, kept in case one around it proves slow. */
-typedef struct prof_call {
+typedef struct prof_recent_call {
     const prof_tally *tally;
     uint64_t start_ticks, ticks;
     uint64_t depth_and_wait; /* off-CPU ns, above 16 bits of depth */
-} prof_call;
+} prof_recent_call;
 
 typedef struct prof_identity {
     uint32_t pid, tid;
@@ -1606,7 +1607,7 @@ typedef struct prof_shard {
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
     prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];
-    prof_call recent[PROF_RECENT_CALLS];
+    prof_recent_call recent[PROF_RECENT_CALLS];
 } prof_shard;
 
 /* The rest of what all processes share. */
@@ -1615,7 +1616,7 @@ typedef struct prof_shared_state {
     uint32_t flips __attribute__((aligned(PROF_CACHE_LINE)));
     uint32_t paths_made;
     uint32_t shard_count;
-    uint64_t exported[8]; /* belongs to the metrics page */
+    uint64_t exported_unaccounted_ns, exported_probe_ns, exported_faults[4]; /* for metrics */
     prof_shard *shards[PROF_THREADS];
 } prof_shared_state;
 
@@ -1626,12 +1627,16 @@ static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
     uint64_t sample_q8;             /* the part inside a sampled call that is timed */
     uint64_t untimed_q8;            /* the whole of an untimed one */
-
 } prof_costs;
 
 static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
 {
     return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
+}
+
+static uint64_t prof_section_cost_ns(void)
+{
+    return prof_cost_ns(1, prof_costs.inside_q8 + prof_costs.outside_q8);
 }
 
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
@@ -1650,17 +1655,18 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
 }
 
 /* A tally's key in the index is its section, below the low half of its parent's address. These are
- * no address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path.
- */
+ * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
 #define PROF_SPAN_KEY (UINT64_C(1) << 32)
 #define PROF_RECORD_KEY (UINT64_C(2) << 32)
 #define PROF_TANGLED (UINT64_C(3) << 32)
 
+/* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
 PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
 {
     return ((uint64_t)(uintptr_t)parent + 4) << 32;
 }
 
+/* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
 PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
@@ -1744,11 +1750,9 @@ static uint64_t prof_random_below(prof_shard *shard, uint64_t bound)
 
 /* src/record/sampling.h */
 /* Sampling: which calls are timed, and what each timed one says of those that were not. With no
- * counter read in them, untimed calls are charged to their parent; the next sample takes them out.
- */
+ * counter read in them, untimed calls are charged to their parent; each sample takes some out. */
 
-/* Lists the tally with its parent, so that a reader can take out the calls since the last sample.
- */
+/* Lists the tally with its parent, so that a reader can take out the latest untimed calls. */
 static void prof_sampling_begin(prof_tally *tally, prof_tally *parent)
 {
     tally->is_sampled = true;
@@ -1770,8 +1774,7 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
     return PROF_SAMPLE;
 }
 
-/* The most that untimed calls can have taken: their parent's self time. One preempted sample would
- * otherwise count many times over. */
+/* The most that untimed calls can have taken: their parent's self time. */
 static uint64_t prof_room_for_guesses(const prof_frame *parent)
 {
     const prof_tally *tally = parent->tally;
@@ -1781,30 +1784,43 @@ static uint64_t prof_room_for_guesses(const prof_frame *parent)
     return prof_ticks_to_ns(prof_not_negative(tally->self_ticks + parent->self_ticks));
 }
 
-/* A timed call stands for the untimed ones since the last. Returns how many it is counted for. */
+/* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
+enum { PROF_WILDEST_SAMPLE = 128 };
+
+/* What a sample says that each untimed call took. They had no counter reads to pay for. */
+static prof_times prof_typical_call(const prof_tally *tally, uint64_t total_ns, uint64_t self_ns)
+{
+    const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
+    const uint64_t mean_ns =
+        prof_not_negative(tally->guessed.total_ns) / prof_max(tally->stood_for, 1);
+    const uint64_t usual_ns =
+        prof_max(mean_ns, prof_not_negative(tally->typical.total_ns)) + reads_ns;
+    const uint64_t stall_ns =
+        tally->ended && usual_ns ? prof_sub_or_zero(total_ns, PROF_WILDEST_SAMPLE * usual_ns) : 0;
+    const prof_times typical = {total_ns - reads_ns - stall_ns,
+                                self_ns - reads_ns -
+                                    prof_min(stall_ns, prof_not_negative(self_ns))};
+    return typical;
+}
+
+/* A timed call stands for the untimed ones since the last. Returns their time. */
 static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
 {
     prof_tally *tally = frame->tally;
-    const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
     const uint64_t skipped = tally->untimed - tally->stood_for;
-    if (!tally->stood_for) {
-        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
-        PROF_STORE(tally->early_sample.total_ns, total_ns - reads_ns);
-        PROF_STORE(tally->early_sample.self_ns, self_ns - reads_ns);
-    }
-
-    /* They had no counter reads to pay for. */
-    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.sample_q8);
-    const uint64_t excess_ns = prof_less(prof_not_negative(skipped * self_ns - reads_ns),
-                                         prof_room_for_guesses(frame - 1));
-    const uint64_t guessed_self_ns = skipped * self_ns - reads_ns - excess_ns;
-    PROF_ADD(tally->guessed.total_ns, skipped * total_ns - reads_ns - excess_ns);
-    PROF_ADD(tally->guessed.self_ns, guessed_self_ns);
+    const prof_times each =
+        prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));
+    const uint64_t excess_ns = prof_sub_or_zero(prof_not_negative(skipped * each.self_ns),
+                                                prof_room_for_guesses(frame - 1));
+    const prof_times all = {skipped * each.total_ns - excess_ns,
+                            skipped * each.self_ns - excess_ns};
+    prof_store_words(&tally->typical, &each, sizeof each);
+    PROF_ADD(tally->guessed.total_ns, all.total_ns);
+    PROF_ADD(tally->guessed.self_ns, all.self_ns);
     PROF_STORE(tally->stood_for, tally->untimed);
-    PROF_ADD(
-        frame[-1].self_ticks,
-        -prof_signed_ns_to_ticks(guessed_self_ns + prof_cost_ns(skipped, prof_costs.untimed_q8)));
-    return excess_ns && self_ns ? skipped - excess_ns / self_ns : skipped;
+    PROF_ADD(frame[-1].self_ticks,
+             -prof_signed_ns_to_ticks(all.self_ns + prof_cost_ns(skipped, prof_costs.untimed_q8)));
+    return all.total_ns;
 }
 
 /* src/record/slow_seats.h */
@@ -1829,7 +1845,8 @@ typedef struct prof_story {
     uint64_t identity_number; /* of `who`, which is copied only when it has changed */
     prof_story_head head;
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
-    prof_call calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
+    prof_recent_call
+        calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
 } prof_story;
 
 typedef struct prof_podium {
@@ -1882,7 +1899,7 @@ static prof_seat *prof_free_seat(prof_slow_log *log)
 /* A duration that halves with each minute of age. */
 static uint64_t prof_faded_ticks(const prof_seat *seat, uint64_t now_ns)
 {
-    return seat->ticks >> prof_min(prof_less(now_ns, seat->ended_ns) / PROF_MINUTE, 63);
+    return seat->ticks >> prof_min(prof_sub_or_zero(now_ns, seat->ended_ns) / PROF_MINUTE, 63);
 }
 
 /* A seat of the path that would hold more than its share if the newcomer had one too. */
@@ -1898,7 +1915,7 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
         if (own && holder->seats_held >= PROF_SEATS_A_PATH)
             return seat;
         const uint64_t spare =
-            (uint64_t)prof_less(holder->seats_held + own, 1) * holder->seat_price;
+            (uint64_t)prof_sub_or_zero(holder->seats_held + own, 1) * holder->seat_price;
         if (spare < most)
             continue;
         const uint64_t faded = prof_faded_ticks(seat, newcomer->ended_ns);
@@ -1916,7 +1933,8 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
 static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals, size_t count,
                                 uint64_t now_ns)
 {
-    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
+    const uint64_t reach_ns =
+        prof_sub_or_zero(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
     unsigned slower = 0, slower_since = 0;
     for (size_t i = 0; i < count; i++) {
         const bool beats =
@@ -1934,7 +1952,7 @@ static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals,
 static prof_seat *prof_least_worthy(prof_slow_log *log, const prof_podium *holder,
                                     prof_seat *newcomer)
 {
-    const uint64_t now_ns = newcomer->ended_ns, minute_ago = prof_less(now_ns, PROF_MINUTE);
+    const uint64_t now_ns = newcomer->ended_ns, minute_ago = prof_sub_or_zero(now_ns, PROF_MINUTE);
     prof_seat *rivals[PROF_SEATS + 1];
     size_t count = 0, old = 0;
     for (prof_seat *seat = log->seats; seat < log->seats + PROF_SEATS; seat++) {
@@ -2028,7 +2046,7 @@ PROF_INLINE uint32_t prof_story_keep_calls(prof_story *story, const prof_shard *
     for (uint64_t back = 1; count > PROF_KEPT_CALLS && back <= count; back++)
         ties -= shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks > cutoff;
     for (uint64_t back = 1; back <= count; back++) {
-        const prof_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
+        const prof_recent_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
         if (call->ticks < cutoff || (call->ticks == cutoff && !ties))
             continue;
         ties -= call->ticks == cutoff;
@@ -2306,7 +2324,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
     errno = saved_errno;
 
     const uint64_t missing =
-        prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
+        prof_sub_or_zero(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
     const uint64_t waited = prof_min(missing, prof_ticks_to_ns(now - shard->last_ticks));
     if (missing >= PROF_LEAST_WAIT_NS)
         shard->waited_at_ns = shard->anchor.ns;
@@ -2383,11 +2401,11 @@ static void prof_timeline_own_up(prof_shard *shard)
 PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
                                    prof_tally *tally, prof_caller caller)
 {
-    PROF_POKE(frame->tally, tally);
-    PROF_POKE(frame->children_key, prof_children_key(tally));
-    PROF_POKE(frame->caller.address, caller.address);
-    PROF_POKE(frame->caller.stack, caller.stack);
-    PROF_POKE(frame->self_ticks, 0);
+    PROF_STORE_ALONE(frame->tally, tally);
+    PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
+    PROF_STORE_ALONE(frame->caller.address, caller.address);
+    PROF_STORE_ALONE(frame->caller.stack, caller.stack);
+    PROF_STORE_ALONE(frame->self_ticks, 0);
     PROF_STORE(frame->key, key);
     PROF_STORE(shard->top, frame);
 }
@@ -2395,7 +2413,7 @@ PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_
 PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
                                   prof_tally *tally, uint64_t now, prof_caller caller)
 {
-    PROF_POKE(frame->first_call, shard->calls);
+    PROF_STORE_ALONE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
     prof_push_untimed(shard, frame, key, tally, caller);
     return frame;
@@ -2404,11 +2422,11 @@ PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t
 PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
                                     uint64_t off_cpu_ns)
 {
-    prof_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    PROF_POKE(call->tally, frame->tally);
-    PROF_POKE(call->start_ticks, frame->start_ticks);
-    PROF_POKE(call->ticks, ticks);
-    PROF_POKE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
+    prof_recent_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    PROF_STORE_ALONE(call->tally, frame->tally);
+    PROF_STORE_ALONE(call->start_ticks, frame->start_ticks);
+    PROF_STORE_ALONE(call->ticks, ticks);
+    PROF_STORE_ALONE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -2481,14 +2499,15 @@ PROF_INLINE void prof_close(prof_shard *shard)
 
     const uint64_t ticks = shard->last_ticks - frame->start_ticks;
     const uint64_t ns = prof_ticks_to_ns(ticks);
-    const uint64_t outermost_ns = prof_less(ns, frame->extra.nested_ns);
+    const uint64_t outermost_ns = prof_sub_or_zero(ns, frame->extra.nested_ns);
     if (!frame->extra.outer_depth && prof_interests_slow_log(own, ticks, shard->last_ticks)) {
         own->to_beat_ticks = prof_slow_log_review(shard, frame, ticks);
         own->routine_until = 0; /* the bar may have come down */
     }
-    const uint64_t weight =
-        frame->key & PROF_SAMPLE ? 1 + prof_extrapolate(frame, outermost_ns) : 1;
+    const uint64_t guessed_ns =
+        frame->key & PROF_SAMPLE ? prof_extrapolate(frame, outermost_ns) : 0;
     if (frame->extra.off_cpu.total_ns) {
+        const uint64_t weight = 1 + (prof_not_negative(guessed_ns) + ns / 2) / prof_max(ns, 1);
         /* An inner call's wait is in the outer call's too. */
         if (!frame->extra.outer_depth)
             PROF_ADD(own->off_cpu.total_ns, weight * frame->extra.off_cpu.total_ns);
@@ -2615,6 +2634,12 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
  * or at least never twice from one place; what does otherwise is a real stray. */
 enum { PROF_PARDONS = 256 };
 
+static void prof_pardons_reset(prof_pardons *pardons, bool starts_were_skipped)
+{
+    memset(pardons, 0, sizeof *pardons);
+    pardons->left = starts_were_skipped ? PROF_PARDONS : 0;
+}
+
 static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
 {
     if (!pardons->left)
@@ -2715,8 +2740,7 @@ static prof_shard *prof_own_shard(void)
                : prof_shard_at(entry);
 }
 
-/* A signal handler that comes before the mark has finished by then; one that comes after sees it.
- */
+/* A signal handler before the mark has finished by then, and one after it sees it. */
 PROF_INLINE void prof_mark_busy(prof_shard *shard)
 {
     __atomic_store_n(&shard->entry, PROF_BUSY, __ATOMIC_RELAXED);
@@ -2823,6 +2847,9 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
     shard->identity_number++;
 }
 
+/* Looking at every shard is slow, so a thread that found none waits this many probes. */
+enum { PROF_CLAIM_DELAY = 4096 };
+
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */
 PROF_NOINLINE static prof_shard *prof_claim(void)
 {
@@ -2838,10 +2865,9 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         prof_shard_set_name(shard, "");
         PROF_ADD(shard->owners, 1);
         PROF_STORE(shard->gate, prof_gate_after(0));
-        memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
+        prof_pardons_reset(&shard->pardons, prof_thread.errand.claim_delay != 0);
     }
-    prof_thread.errand.claim_delay = shard ? 0 : 4096;
+    prof_thread.errand.claim_delay = shard ? 0 : PROF_CLAIM_DELAY;
     PROF_STORE(prof_thread.entry, shard ? &shard->entry : PROF_NO_SHARD);
     errno = saved_errno;
     return shard;
@@ -2866,8 +2892,7 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     const uint32_t gate = PROF_LOAD(prof_shared->gate);
     if (shard->gate != gate) {
         prof_stack_reset(shard);
-        memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = PROF_PARDONS;
+        prof_pardons_reset(&shard->pardons, true);
         PROF_STORE(shard->gate, gate);
     }
     return shard;
@@ -2984,7 +3009,7 @@ static uint64_t prof_rehearse(prof_section section, int64_t n)
             prof_probe_sampled(gate, section, NULL, n);
         prof_probe_stop(gate, section, NULL);
     }
-    return prof_less(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
+    return prof_sub_or_zero(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
 }
 
 /* The part of that which falls inside a timed call. */
@@ -2995,7 +3020,8 @@ static uint64_t prof_rehearse_inside(const prof_tally *tally, int64_t n)
     return (tally->self_ticks - self_before) * 256 / prof_max(tally->ended - ended_before, 1);
 }
 
-/* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, and new. */
+/* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, in a profile that
+ * has only the two built-in names; any two will do. */
 static void prof_costs_measure(prof_shard *shard)
 {
     prof_rehearse(PROF_OTHER, 1);
@@ -3012,7 +3038,8 @@ static void prof_costs_measure(prof_shard *shard)
         untimed[round] = prof_rehearse(PROF_OUTSIDE, 2);
     }
     prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
-    prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
+    prof_costs.outside_q8 =
+        prof_sub_or_zero(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
     prof_costs.sample_q8 = prof_median(sample, PROF_REHEARSALS);
     prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
 }
@@ -3111,8 +3138,9 @@ __attribute__((constructor(101))) static void prof_at_load(void)
  *   - the clock went forward, and is not due for a check;
  *   - the duration sets no record, and its predecessor's bucket exists.
  *
- * It tests all that before it changes anything, and hands any other case to a function that ends in
- * _slowly. The counter is read first, so that the rest runs while the read completes. */
+ * It tests all that before it changes anything, and hands any other case on from where it stands:
+ * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
+ * counter. The counter is read first, so that the rest runs while the read completes. */
 
 #define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((aligned(PROF_CACHE_LINE)))
 
@@ -3328,8 +3356,7 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
 }
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
- * little follows its read, and a fence keeps that from overlapping the work by an unknown amount.
- */
+ * little follows its read, and a fence keeps that from overlapping the work unevenly. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -3352,7 +3379,6 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
 PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *site, int64_t n,
                                              prof_caller caller)
 {
-
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
         prof_sample_any(shard, section, site, n, caller);
@@ -3420,7 +3446,7 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
 {
     if (PROF_UNLIKELY(!span))
         return;
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     if (PROF_UNLIKELY((gate & (PROF_GATE_ON | PROF_GATE_NO_COUNTER)) != PROF_GATE_ON)) {
         prof_span_begin_slowly(span, section);
         return;
@@ -3488,7 +3514,7 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
         return;
     uint64_t now = 0;
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
@@ -3528,7 +3554,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 {
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
@@ -3593,7 +3619,8 @@ void prof_unwind(int mark)
         prof_count_fault(prof_frame_section(shard->top), PROF_DROPPED_IN_HANDLER);
         prof_dissolve(shard);
     }
-    shard->too_deep = (uint32_t)prof_min(shard->too_deep, prof_less(depth, shard->top->depth));
+    shard->too_deep =
+        (uint32_t)prof_min(shard->too_deep, prof_sub_or_zero(depth, shard->top->depth));
     if (shard->top->depth > depth)
         prof_timeline_advance(shard, prof_ticks());
     while (shard->top->depth > depth)
@@ -3603,7 +3630,7 @@ void prof_unwind(int mark)
 
 void prof_note(const char *text, size_t len)
 {
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
         return;
@@ -3931,7 +3958,6 @@ static uint64_t prof_days_in(uint64_t year, uint64_t month)
 /* As in 2027-01-02T15:04:05.678Z. gmtime_r takes a lock, so a signal handler cannot use it. */
 static prof_figure prof_utc(uint64_t ns)
 {
-
     uint64_t day = ns / (24 * PROF_HOUR), year = 1970, month = 0;
     for (; day >= 365u + prof_is_leap_year(year); year++)
         day -= 365u + prof_is_leap_year(year);
@@ -4073,7 +4099,7 @@ PROF_FORMAT(2) static void prof_print(prof_writer *out, const char *format, ...)
 /* src/pages/table.h */
 /* Aligned text tables. The caller goes over its rows twice; the first time only measures them:
  *
- *     for (prof_table table = prof_table_of(out, "<name|calls"); prof_table_pass(&table);)
+ *     for (prof_table table = prof_table_of(out, "<name|calls", 0); prof_table_pass(&table);)
  *         for (each row) { prof_cell_text(...); prof_cell(...); }
  */
 
@@ -4114,7 +4140,7 @@ static bool prof_cell_begin(prof_table *table, size_t columns)
         *width = (unsigned char)prof_max(*width, columns <= PROF_WIDEST_COLUMN ? columns : 0);
         return false;
     }
-    const size_t padding = prof_less(*width, columns);
+    const size_t padding = prof_sub_or_zero(*width, columns);
     const bool left = table->left_aligned >> table->column & 1;
     table->spaces_owed += left ? 0 : padding;
     if (columns) {
@@ -4416,7 +4442,7 @@ static uint64_t prof_subtract_packed(prof_histogram *histogram, const uint64_t *
             in = prof_unpack_chunk(in, before);
         uint64_t *counts = prof_histogram_chunk(histogram, chunk);
         for (size_t i = 0; i < PROF_CHUNK_BUCKETS; i++)
-            remaining += counts[i] = prof_less(counts[i], before[i]);
+            remaining += counts[i] = prof_sub_or_zero(counts[i], before[i]);
     }
     return remaining;
 }
@@ -4472,8 +4498,7 @@ static void prof_calls_add(prof_calls *calls, const prof_calls *more)
     prof_histogram_add(&calls->histogram, &more->histogram);
 }
 
-/* Counts down the links and chunks that a reader may still follow: a spoiled arena can hold cycles.
- */
+/* The links and chunks that a reader may still follow: a spoiled arena can hold cycles. */
 typedef uint64_t prof_budget;
 
 static prof_budget prof_full_budget(void)
@@ -4574,7 +4599,7 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
         if (PROF_LOAD(tally->ended) == ended || (pass && doubt_ns <= calls->max_ns))
             break;
     }
-    *budget = prof_less(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
+    *budget = prof_sub_or_zero(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
     if (calls->sums.measured)
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
 }
@@ -4598,14 +4623,14 @@ typedef struct prof_guess {
 static prof_guess prof_guess_untimed(const prof_tally *tally)
 {
     prof_guess guess = {0, {0, 0}, 0};
-    prof_times early;
+    prof_times typical;
     prof_load_words(&guess.all, &tally->guessed, sizeof guess.all);
     const uint64_t stood_for = PROF_LOAD(tally->stood_for);
     guess.calls = PROF_LOAD(tally->untimed);
     if (guess.calls == stood_for)
         return guess;
-    prof_load_words(&early, &tally->early_sample, sizeof early);
-    const prof_times basis = stood_for ? guess.all : early;
+    prof_load_words(&typical, &tally->typical, sizeof typical);
+    const prof_times basis = stood_for ? guess.all : typical;
     const uint64_t since = guess.calls - stood_for;
     const uint64_t self_ns =
         prof_scale(prof_not_negative(basis.self_ns), since, prof_max(stood_for, 1));
@@ -4659,6 +4684,7 @@ enum { PROF_LISTED_FRAMES = 64 };
 
 typedef struct prof_thread_sums {
     uint64_t calls, busy_ns, unaccounted_ns, probe_ns;
+    uint64_t in_open_ns; /* the self time so far of `longest_open`, which is in no row yet */
 } prof_thread_sums;
 
 typedef struct prof_open_section {
@@ -4674,7 +4700,7 @@ typedef struct prof_thread_row {
     bool alive;
     uint64_t earlier_threads;
     prof_thread_sums sums;
-    prof_section longest_gap_after;
+    prof_section longest_gap_after, longest_open;
 
     /* The section with most self time, and the one being added up. */
     prof_section busiest, summing;
@@ -4704,6 +4730,17 @@ static bool prof_frames_are_current(const prof_shard *shard)
     return PROF_LOAD(shard->gate) == PROF_LOAD(prof_shared->gate);
 }
 
+static void prof_find_longest_open(prof_thread_row *row, const prof_frame *frames, size_t depth)
+{
+    for (size_t at = 1; at <= depth && at <= PROF_LISTED_FRAMES; at++) {
+        const uint64_t ns = prof_ticks_to_ns(prof_not_negative(PROF_LOAD(frames[at].self_ticks)));
+        if (ns > row->sums.in_open_ns) {
+            row->sums.in_open_ns = ns;
+            row->longest_open = (prof_section)PROF_LOAD(frames[at].key);
+        }
+    }
+}
+
 static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof_budget *budget)
 {
     size_t depth;
@@ -4720,6 +4757,8 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
     row->sums.busy_ns = row->sums.probe_ns;
     row->sums.unaccounted_ns = prof_signed_ticks_to_ns(PROF_LOAD(frames->self_ticks)) -
                                prof_untimed_children_ns(&shard->top_level, budget);
+    if (row->alive && prof_frames_are_current(shard))
+        prof_find_longest_open(row, frames, depth);
 }
 
 /* Adds to each section's count what a dead thread left open. A successor will count those as
@@ -4786,7 +4825,7 @@ static void prof_read_open_sections(prof_thread_row *row, prof_scratch *scratch)
         if ((prof_section)PROF_LOAD(frame->key) != open->section ||
             PROF_LOAD(frame->start_ticks) != starts[kept])
             break;
-        open->age_ns = open->timed ? prof_ticks_to_ns(prof_less(now, starts[kept])) : 0;
+        open->age_ns = open->timed ? prof_ticks_to_ns(prof_sub_or_zero(now, starts[kept])) : 0;
         row->oldest_ns = prof_max(row->oldest_ns, open->age_ns);
     }
     row->depth = kept ? row->open[kept - 1].depth : 0;
@@ -4802,11 +4841,11 @@ typedef struct prof_section_faults {
     uint64_t counts[PROF_FAULT_KINDS];
 } prof_section_faults;
 
-/* Followed by the place of each path's record, or 0. A record is prof_sums and a packed histogram.
- */
+/* Followed by the place of each path's record, or 0. A record is its sums and packed buckets. */
 typedef struct prof_moment {
     size_t mapped_size;
     uint64_t taken_ns;
+    uint32_t flips;
     size_t path_count;
     size_t thread_count, threads_at; /* prof_thread_sums, by shard */
     size_t fault_count, faults_at;   /* prof_section_faults, by rising section */
@@ -4841,13 +4880,15 @@ static char *prof_draft_room(prof_moment_draft *draft, size_t size)
     return room;
 }
 
-static void prof_draft_begin(prof_moment_draft *draft, uint64_t taken_ns, size_t path_count)
+static void prof_draft_begin(prof_moment_draft *draft, uint64_t taken_ns, uint32_t flips,
+                             size_t path_count)
 {
     const size_t size = sizeof(prof_moment) + path_count * sizeof(size_t);
     if (!prof_draft_room(draft, size))
         return;
     draft->buffer.len = size;
     prof_draft_head(draft)->taken_ns = taken_ns;
+    prof_draft_head(draft)->flips = flips;
     prof_draft_head(draft)->path_count = path_count;
 }
 
@@ -4924,6 +4965,7 @@ static void prof_subtract_threads(prof_thread_row *threads, size_t count, const 
         threads[i].sums.busy_ns -= before[i].busy_ns;
         threads[i].sums.unaccounted_ns -= before[i].unaccounted_ns;
         threads[i].sums.probe_ns -= before[i].probe_ns;
+        threads[i].sums.in_open_ns -= before[i].in_open_ns;
     }
 }
 
@@ -4939,7 +4981,7 @@ static void prof_subtract_faults(prof_section_faults *faults, size_t count,
         for (size_t kind = 0;
              before < end && before->section == faults[i].section && kind < PROF_FAULT_KINDS;
              kind++)
-            faults[i].counts[kind] = prof_less(faults[i].counts[kind], before->counts[kind]);
+            faults[i].counts[kind] = prof_sub_or_zero(faults[i].counts[kind], before->counts[kind]);
     }
 }
 
@@ -4985,8 +5027,8 @@ typedef struct prof_snapshot {
     prof_moment *moment; /* with PROF_WITH_MOMENT; the caller frees it */
 
     uint64_t taken_ns, utc_ns, uptime_ns, window_ns;
-    bool enabled;
-    int64_t slip_ticks; /* of the counter against the kernel's clock, since start */
+    bool enabled, has_flipped; /* the switch, now and in the window */
+    int64_t slip_ticks;        /* of the counter against the kernel's clock, since start */
     size_t arena_used;
     uint64_t probe_ns, unaccounted_ns;
     prof_u128 self_ns;
@@ -5034,7 +5076,7 @@ static void prof_settle(prof_sums *sums)
     const uint64_t total_ns = prof_saturate(sums->total_ns);
     const uint64_t self_ns = prof_min(prof_saturate(sums->self_ns), total_ns);
     if (!self_ns)
-        sums->probe_ns += (uint64_t)sums->self_ns;
+        sums->probe_ns = prof_not_negative(sums->probe_ns + (uint64_t)sums->self_ns);
     sums->self_ns = self_ns;
     sums->total_ns = total_ns;
     sums->off_cpu_ns = prof_min(prof_saturate(sums->off_cpu_ns), total_ns);
@@ -5061,8 +5103,7 @@ static void prof_row_fill(prof_row *row, prof_section section, const prof_calls 
         stats->max_ns = calls->max_ns;
         stats->mean_ns = prof_within(prof_saturate(sums->measured_ns / sums->measured), calls);
         row->too_short =
-            !row->is_span && !row->estimated &&
-            stats->mean_ns < prof_cost_ns(2, prof_costs.inside_q8 + prof_costs.outside_q8);
+            !row->is_span && !row->estimated && stats->mean_ns < 2 * prof_section_cost_ns();
     }
     if (sums->binned) {
         prof_rank_search search = prof_search_ranks(&calls->histogram);
@@ -5209,16 +5250,13 @@ static void prof_total_threads(prof_snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->thread_count; i++) {
         prof_thread_sums *sums = &snapshot->threads[i].sums;
-        snapshot->probe_ns += sums->probe_ns;
-        if ((int64_t)sums->unaccounted_ns < 0) { /* the probes cost less than was thought */
-            snapshot->probe_ns += sums->unaccounted_ns;
-            sums->unaccounted_ns = 0;
-        }
+        snapshot->probe_ns += prof_not_negative(sums->probe_ns);
+        sums->unaccounted_ns = prof_not_negative(sums->unaccounted_ns);
+        sums->in_open_ns = prof_not_negative(sums->in_open_ns);
         sums->busy_ns = prof_not_negative(sums->busy_ns);
         snapshot->unaccounted_ns =
             prof_saturate((prof_u128)snapshot->unaccounted_ns + sums->unaccounted_ns);
     }
-    snapshot->probe_ns = prof_not_negative(snapshot->probe_ns);
 }
 
 static void prof_link_paths(prof_snapshot *snapshot)
@@ -5268,10 +5306,12 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     snapshot->window_ns = since ? now.ns - since->taken_ns : snapshot->uptime_ns;
     snapshot->slip_ticks = prof_clock_slip(&prof_clock.loaded, &now);
     snapshot->enabled = PROF_LOAD(prof_shared->gate) != 0;
+    const uint32_t flips = PROF_LOAD(prof_shared->flips);
+    snapshot->has_flipped = flips != (since ? since->flips : 0);
     snapshot->arena_used = prof_arena_used();
 
     if (parts & PROF_WITH_MOMENT)
-        prof_draft_begin(&snapshot->draft, now.ns, snapshot->path_count);
+        prof_draft_begin(&snapshot->draft, now.ns, flips, snapshot->path_count);
     prof_read_threads(snapshot);
     for (prof_section section = 1;
          section < sections && parts & (PROF_WITH_SECTIONS | PROF_WITH_MOMENT); section++)
@@ -5294,7 +5334,7 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     return !scratch->failed;
 }
 
-/* Room to unpack a row's buckets in, once the snapshot is taken. */
+/* Room to unpack a row's buckets in: working memory that a taken snapshot no longer needs. */
 static prof_histogram *prof_spare_histogram(prof_snapshot *snapshot)
 {
     return &snapshot->of_path->histogram;
@@ -5397,7 +5437,7 @@ static prof_history_slot *prof_history_find(uint64_t span_ns)
         prof_history_slot *slot = &prof_history.slots[i];
         if (!prof_history_pin(slot))
             continue;
-        const uint64_t miss = prof_distance(prof_less(now, slot->taken_ns), span_ns);
+        const uint64_t miss = prof_distance(prof_sub_or_zero(now, slot->taken_ns), span_ns);
         prof_history_unpin(miss < best_miss ? best : slot);
         if (miss < best_miss) {
             best = slot;
@@ -5486,6 +5526,7 @@ void prof_tick(void)
 /* The request language, "page?option=value&...", as people type it. What is wrong with a request is
  * written out, with what would be right. */
 
+/* In the order of the words in prof_set_sort, and of the figures in prof_rank_of. */
 typedef enum prof_sort_key {
     PROF_BY_SELF,
     PROF_BY_TOTAL,
@@ -5668,7 +5709,7 @@ static bool prof_parse_option(prof_request *request, prof_text text, prof_writer
         text = prof_text_trim(text);
         if (prof_value_decode(&value, text) && option->set(request, &value))
             return true;
-        prof_print(out, "prof: '%.*s' is not a value of %s, which takes %s.\n", PROF_ESCAPED(text),
+        prof_print(out, "prof: '%.*s' is not a value of %s: %s.\n", PROF_ESCAPED(text),
                    option->name, option->valid);
         return false;
     }
@@ -5701,9 +5742,9 @@ typedef struct prof_job {
     prof_writer out;
     prof_scratch scratch;
     prof_snapshot snapshot;
-    const prof_moment *watched_from; /* for seconds= */
-    bool leaves_no_trace;            /* the endpoint's GET must not move the next report's start */
-    bool window_is_off;              /* the history has nothing near last= */
+    const prof_moment *since; /* where the window begins, for seconds= and report */
+    bool leaves_no_trace;     /* the endpoint's GET must not move the next report's start */
+    bool window_is_off;       /* the history has nothing near last= */
     int error;
     size_t warnings;
 } prof_job;
@@ -5713,8 +5754,8 @@ static prof_snapshot *prof_look(prof_job *job, unsigned parts)
 {
     const uint64_t last_ns = job->request.last_ns;
     prof_history_slot *slot = last_ns ? prof_history_find(last_ns) : NULL;
-    const bool taken = prof_snapshot_take(&job->snapshot, &job->scratch, parts,
-                                          slot ? slot->moment : job->watched_from);
+    const bool taken =
+        prof_snapshot_take(&job->snapshot, &job->scratch, parts, slot ? slot->moment : job->since);
     prof_history_unpin(slot);
     job->window_is_off = last_ns && prof_distance(job->snapshot.window_ns, last_ns) > last_ns / 4;
     return taken ? &job->snapshot : NULL;
@@ -5793,7 +5834,7 @@ static void prof_rank_rows(const prof_job *job, prof_rows *list, prof_sort_key u
     for (size_t i = 0; i < list->count; i++)
         list->rows[i]->rank = prof_rank_of(list->rows[i], prof_sort_key_or(job, usual));
     prof_sort(list->rows, list->count, prof_in_rank_order);
-    list->cut = prof_less(list->count, job->request.limit);
+    list->cut = prof_sub_or_zero(list->count, job->request.limit);
     list->count -= list->cut;
 }
 
@@ -5906,7 +5947,7 @@ static prof_thread_rows prof_pick_threads(prof_job *job,
         if (snapshot->threads[i].shard && pick(job, &snapshot->threads[i]))
             list.rows[list.count++] = &snapshot->threads[i];
     prof_sort(list.rows, list.count, prof_threads_in_rank_order);
-    list.cut = prof_less(list.count, job->request.limit);
+    list.cut = prof_sub_or_zero(list.count, job->request.limit);
     list.count -= list.cut;
     return list;
 }
@@ -5939,11 +5980,11 @@ static const struct prof_fault_words {
     {"stray", "stopped when it was not open",
      "Start it on the same thread first, and stop it once. Work that moves between threads needs a "
      "span."},
-    {"backwards", "saw the clock go back",
+    {"backwards", "saw the clock go back, or was given a negative duration",
      "Those calls are counted, but not timed. If it goes on, set PROF_CLOCK=monotonic."},
     {"clock", "saw the counter jump or drift against the monotonic clock",
      "Jumps were taken out where they could be placed. If it goes on, set PROF_CLOCK=monotonic."},
-    {"dropped", "stood in for a name over 255 bytes, or past the limit on names",
+    {"dropped", "stood in for a name that was over 255 bytes, or found no room",
      "The limits are 4096 run-time names and 8192 literal ones. Name the kind of work, not each "
      "key or URL."},
     {"dropped", "started more than 16383 levels deep",
@@ -5996,38 +6037,45 @@ static void prof_warn_of_faults(prof_job *job, size_t kind)
                   prof_plural(sections - PROF_WARNINGS_OF_A_KIND));
 }
 
-/* Over half of a thread's time, and enough of it to mean something. */
-static bool prof_is_poorly_covered(const prof_thread_row *thread)
-{
-    return thread->longest_gap_after && thread->sums.unaccounted_ns > thread->sums.busy_ns &&
-           thread->sums.unaccounted_ns >= 10 * PROF_MILLISECOND;
-}
-
-static void prof_warn_of_coverage(prof_job *job)
+/* The thread with most time that is in no row, if that is over half of its time and enough to mean
+ * something. The time is either outside all sections, or in the own code of one that is open. */
+static const prof_thread_row *prof_worst_covered(const prof_snapshot *snapshot, bool in_open,
+                                                 uint64_t *missing_ns)
 {
     const prof_thread_row *worst = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < job->snapshot.thread_count; i++) {
-        const prof_thread_row *thread = &job->snapshot.threads[i];
-        if (!prof_is_poorly_covered(thread))
-            continue;
-        count++;
-        if (!worst || thread->sums.unaccounted_ns > worst->sums.unaccounted_ns)
+    *missing_ns = 10 * PROF_MILLISECOND - 1;
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        const prof_thread_row *thread = &snapshot->threads[i];
+        const uint64_t ns = in_open ? thread->sums.in_open_ns : thread->sums.unaccounted_ns;
+        if ((in_open ? thread->sums.calls : thread->longest_gap_after) &&
+            ns > thread->sums.busy_ns && ns > *missing_ns) {
             worst = thread;
+            *missing_ns = ns;
+        }
     }
+    return worst;
+}
+
+static void prof_warn_of_coverage(prof_job *job, bool in_open)
+{
+    uint64_t missing_ns;
+    const prof_thread_row *worst = prof_worst_covered(&job->snapshot, in_open, &missing_ns);
     if (!worst)
         return;
     const prof_text name = prof_text_of(worst->who.name);
-    const prof_text after = prof_section_name(worst->longest_gap_after);
-    const uint64_t whole_ns = worst->sums.busy_ns + worst->sums.unaccounted_ns;
-    prof_warn(job,
-              count > 1 ? "Other threads are alike. Put a section around what comes next, even if "
-                          "it only waits."
-                        : "Put a section around what comes next, even if it only waits.",
-              "unaccounted: sections cover only %s of thread %u%s%.*s; its longest gap came after "
-              "'%.*s'.",
-              prof_percent(worst->sums.busy_ns, whole_ns).text, worst->who.tid, name.len ? " " : "",
-              PROF_ESCAPED(name), PROF_ESCAPED(after));
+    const prof_text section =
+        prof_section_name(in_open ? worst->longest_open : worst->longest_gap_after);
+    prof_warn(
+        job,
+        in_open
+            ? "That time is in no row until it ends. Put sections inside it, around its waits too."
+            : "Put a section around what comes next, even if it only waits.",
+        "%s: sections cover only %s of thread %u%s%.*s; %s '%.*s'.",
+        in_open ? "open" : "unaccounted",
+        prof_percent(worst->sums.busy_ns, (prof_u128)worst->sums.busy_ns + missing_ns).text,
+        worst->who.tid, name.len ? " " : "", PROF_ESCAPED(name),
+        in_open ? "the rest is in the unended" : "its longest gap came after",
+        PROF_ESCAPED(section));
 }
 
 static void prof_warn_of_clock(prof_job *job)
@@ -6051,15 +6099,17 @@ static void prof_warn_of_clock(prof_job *job)
 
 static void prof_warn_of_window(prof_job *job)
 {
-    const bool too_young = job->snapshot.window_ns < job->request.last_ns;
+    const prof_snapshot *snapshot = &job->snapshot;
     if (job->window_is_off)
         prof_warn(job,
-                  "History is kept by the endpoint, or by calling prof_tick once or twice a second "
-                  "in this process.",
+                  snapshot->uptime_ns < job->request.last_ns
+                      ? "The server has not run that long."
+                      : "History is kept by the endpoint, or by calling prof_tick once or twice a "
+                        "second in this process.",
                   "window: there is no history %s %s; this page covers the last %s.",
-                  too_young ? "as old as" : "from close to",
+                  snapshot->window_ns < job->request.last_ns ? "as old as" : "from close to",
                   prof_duration(job->request.last_ns).text,
-                  prof_duration(job->snapshot.window_ns).text);
+                  prof_duration(snapshot->window_ns).text);
 }
 
 /* Those that bear on any figure. */
@@ -6089,7 +6139,8 @@ static void prof_warn_of_all(prof_job *job)
 {
     prof_warn_of_window(job);
     prof_warn_of_recording(job);
-    prof_warn_of_coverage(job);
+    prof_warn_of_coverage(job, false);
+    prof_warn_of_coverage(job, true);
 }
 
 /* src/pages/text_page.h */
@@ -6098,11 +6149,6 @@ static void prof_warn_of_all(prof_job *job)
 static const char *prof_clock_source(void)
 {
     return prof_clock.uses_counter ? PROF_COUNTER_NAME : "monotonic";
-}
-
-static uint64_t prof_section_cost_ns(void)
-{
-    return prof_cost_ns(1, prof_costs.inside_q8 + prof_costs.outside_q8);
 }
 
 static void prof_put_clock(prof_writer *out)
@@ -6120,11 +6166,9 @@ static void prof_put_title(prof_job *job, const char *page, const char *since)
     static const char *const units[] = {
         "", "; times in ns", "; times in us", "; times in ms", "; times in s", "; times in cycles"};
     const prof_snapshot *snapshot = &job->snapshot;
-    size_t threads = 0;
-    for (size_t i = 0; i < snapshot->thread_count; i++)
-        threads += snapshot->threads[i].shard && snapshot->threads[i].sums.calls;
-    prof_print(&job->out, "%s: %s %s, %lu thread%s%s%s\n", page,
-               prof_duration(snapshot->window_ns).text, since, threads, prof_plural(threads),
+
+    prof_print(&job->out, "%s: %s %s%s%s%s\n", page, prof_duration(snapshot->window_ns).text, since,
+               snapshot->has_flipped ? ", switched off for part of it" : "",
                units[job->request.unit],
                job->request.unit == PROF_UNIT_CYCLES && !prof_clock.uses_counter
                    ? ", which on this clock are ns"
@@ -6138,6 +6182,12 @@ static void prof_put_heading(prof_job *job, const char *page)
     prof_put_clock(&job->out);
     prof_warn_of_all(job);
     prof_put_char(&job->out, '\n');
+}
+
+static void prof_put_no_rows(prof_job *job)
+{
+    prof_put(&job->out, job->request.filter.len ? "Nothing passes the filter.\n"
+                                                : "No call has ended in this time.\n");
 }
 
 static void prof_put_cut(prof_job *job, size_t cut)
@@ -6213,7 +6263,7 @@ static void prof_put_own_rows(prof_job *job, prof_table *table)
 static void prof_put_legend(prof_job *job, const prof_figures_table *figures)
 {
     if (figures->has_estimates)
-        prof_put(&job->out, "~ estimated from the sampled calls: only calls is exact\n");
+        prof_put(&job->out, "~ estimated from the calls that were timed: only calls is exact\n");
     if (figures->has_short)
         prof_put(&job->out, "* too short to measure well: time a larger piece, or use "
                             "PROF_start_sampled\n");
@@ -6235,7 +6285,7 @@ static void prof_put_sections(prof_job *job)
         spans_at++;
 
     prof_figures_table figures = prof_figures_table_of(job, "<section" PROF_FIGURE_HEADINGS, false);
-    const bool only_spans = list.count && !spans_at && !prof_whole_ns(&job->snapshot);
+    const bool only_spans = list.count && !spans_at;
     while (!only_spans && prof_table_pass(&figures.table)) {
         for (size_t i = 0; i < spans_at; i++)
             prof_put_figures(job, &figures, list.rows[i], 0);
@@ -6249,8 +6299,7 @@ static void prof_put_sections(prof_job *job)
                 prof_put_figures(job, &figures, list.rows[i], 0);
     }
     if (!list.count)
-        prof_put(&job->out, job->request.filter.len ? "No section with calls passes the filter.\n"
-                                                    : "No call has ended in this time.\n");
+        prof_put_no_rows(job);
     prof_put_cut(job, list.cut);
     prof_put_legend(job, &figures);
 }
@@ -7233,12 +7282,12 @@ static void prof_put_bars(prof_job *job, const prof_row *row, const prof_histogr
     const size_t first = prof_bucket_of(row->stats.min_ns),
                  last = prof_bucket_of(row->stats.max_ns);
     unsigned bits = 0;
-    while (prof_less(last >> bits, first >> bits) >= PROF_MOST_BARS)
+    while (prof_sub_or_zero(last >> bits, first >> bits) >= PROF_MOST_BARS)
         bits++;
-    const size_t bars = prof_less(last >> bits, first >> bits) + 1;
+    const size_t bars = prof_sub_or_zero(last >> bits, first >> bits) + 1;
     uint64_t counts[PROF_MOST_BARS] = {0}, tallest = 0;
     for (prof_bucket_walk walk = prof_walk_buckets(histogram); prof_next_bucket(&walk);) {
-        const size_t bar = prof_min(prof_less(walk.bucket >> bits, first >> bits), bars - 1);
+        const size_t bar = prof_min(prof_sub_or_zero(walk.bucket >> bits, first >> bits), bars - 1);
         tallest = prof_max(tallest, counts[bar] += walk.count);
     }
 
@@ -7298,12 +7347,16 @@ static void prof_refuse_section(prof_job *job)
         prof_print(&job->out, "prof: there is no section '%.*s'.", PROF_ESCAPED(wanted));
     else
         prof_put(&job->out, "prof: histogram needs section=NAME.");
-    job->request.limit = PROF_NAMES_SUGGESTED;
+    job->request.limit = SIZE_MAX;
+    job->request.sort = PROF_BY_NAME;
     const prof_rows list = prof_pick_sections(job);
     prof_put(&job->out, list.count ? " Those with calls are:\n" : " None has calls yet.\n");
-    for (size_t i = 0; i < list.count; i++)
-        prof_print(&job->out, "  %.*s\n", PROF_ESCAPED(list.rows[i]->name));
-    prof_put_cut(job, list.cut);
+    for (size_t i = 0; i < list.count && i < PROF_NAMES_SUGGESTED; i++)
+        prof_print(&job->out, "  %.*s%s\n", PROF_ESCAPED(list.rows[i]->name),
+                   list.rows[i]->is_span ? " (a span)" : "");
+    if (list.count > PROF_NAMES_SUGGESTED)
+        prof_print(&job->out, "... and %lu more; cpu_profile lists them all\n",
+                   list.count - PROF_NAMES_SUGGESTED);
 }
 
 static void prof_page_histogram(prof_job *job)
@@ -7360,21 +7413,23 @@ static void prof_put_open_sections(prof_job *job, prof_table *table, const prof_
     }
 }
 
-/* Lists the sections that are at least this old, under `title`. False if there are none. */
-static bool prof_put_active(prof_job *job, const char *title, uint64_t least_age_ns)
+static bool prof_pick_stuck(const prof_job *job, prof_thread_row *row)
 {
-    prof_thread_rows list = prof_pick_threads(job, prof_pick_by_age);
-    while (list.count && list.rows[list.count - 1]->oldest_ns < least_age_ns) {
-        list.count--;
-        list.cut = 0;
-    }
+    return row->oldest_ns >= PROF_SECOND && prof_pick_by_age(job, row);
+}
+
+/* Lists the open sections, or those over a second old, under `title`. False if there are none. */
+static bool prof_put_active(prof_job *job, const char *title, bool only_stuck)
+{
+    const prof_thread_rows list =
+        prof_pick_threads(job, only_stuck ? prof_pick_stuck : prof_pick_by_age);
     if (!list.count)
         return false;
     prof_put(&job->out, title);
     for (prof_table table = prof_table_of(&job->out, "<thread|pid|tid|open for|<section", 0);
          prof_table_pass(&table);)
         for (size_t i = 0; i < list.count; i++)
-            prof_put_open_sections(job, &table, list.rows[i], least_age_ns);
+            prof_put_open_sections(job, &table, list.rows[i], only_stuck ? PROF_SECOND : 0);
     prof_put_cut(job, list.cut);
     return true;
 }
@@ -7386,9 +7441,14 @@ static void prof_page_active(prof_job *job)
         return;
     prof_print(&job->out, "active: open sections at %s, oldest first\n\n",
                prof_utc(job->snapshot.utc_ns).text);
-    if (!prof_put_active(job, "", 0))
-        prof_put(&job->out, job->snapshot.enabled ? "No section is open.\n"
-                                                  : "The probes are switched off.\n");
+    if (!job->snapshot.enabled)
+        prof_put(&job->out, "The probes are switched off.\n");
+    else if (!prof_put_active(job, "", false))
+        prof_put(&job->out, job->request.filter.len ? "Nothing open passes the filter.\n"
+                                                    : "No section is open.\n");
+    if (job->snapshot.has_flipped)
+        prof_put(&job->out,
+                 "Sections from before the probes were last switched on are not known.\n");
 }
 
 /* src/read/slow_calls.h */
@@ -7525,7 +7585,7 @@ static size_t prof_choose_candidates(prof_candidate **list, size_t count, size_t
 
 static uint64_t prof_ns_since_load(uint64_t ticks)
 {
-    return prof_ticks_to_ns(prof_less(ticks, prof_clock.loaded.ticks));
+    return prof_ticks_to_ns(prof_sub_or_zero(ticks, prof_clock.loaded.ticks));
 }
 
 /* A call comes before those inside it, and after those that ended before it. */
@@ -7556,7 +7616,7 @@ static void prof_place_inner_call(prof_inner_call *inner, prof_inner_call *paren
     inner->start_ns = prof_min(prof_max(inner->start_ns, parent->start_ns), parent_end);
     inner->duration_ns = prof_min(inner->duration_ns, parent_end - inner->start_ns);
     inner->off_cpu_ns = prof_min(inner->off_cpu_ns, inner->duration_ns);
-    inner->own_excess_ns = prof_less(inner->duration_ns, prof_expected_ns(inner->path));
+    inner->own_excess_ns = prof_sub_or_zero(inner->duration_ns, prof_expected_ns(inner->path));
     parent->own_excess_ns -= inner->own_excess_ns;
 }
 
@@ -7567,14 +7627,14 @@ static void prof_build_tree(const prof_snapshot *snapshot, const prof_story *sto
     uint16_t stack_depths[PROF_KEPT_CALLS + 1] = {0};
     prof_inner_call *latest = tree;
     tree->duration_ns = slow->duration_ns;
-    tree->own_excess_ns = prof_less(slow->duration_ns, slow->path->usual_ns);
+    tree->own_excess_ns = prof_sub_or_zero(slow->duration_ns, slow->path->usual_ns);
     for (size_t i = 0; i < story->head.calls_kept; i++) {
-        const prof_call *call = &story->calls[i];
+        const prof_recent_call *call = &story->calls[i];
         prof_inner_call *inner = latest + 1;
         inner->path = prof_path_of_tally(snapshot, call->tally);
         if (!inner->path)
             continue;
-        inner->start_ns = prof_less(prof_ns_since_load(call->start_ticks), slow->begin_ns);
+        inner->start_ns = prof_sub_or_zero(prof_ns_since_load(call->start_ticks), slow->begin_ns);
         inner->duration_ns = prof_ticks_to_ns(call->ticks);
         inner->off_cpu_ns = call->depth_and_wait >> 16;
         stack_depths[inner - tree] = (uint16_t)call->depth_and_wait;
@@ -7597,12 +7657,12 @@ static void prof_account_for(prof_slow_call *slow, const prof_story *story, prof
     uint64_t rest_ns = slow->duration_ns;
     for (prof_inner_call *inner = tree + 1; inner <= tree + slow->call_count; inner++) {
         if (inner->depth == 1)
-            rest_ns = prof_less(rest_ns, inner->duration_ns);
+            rest_ns = prof_sub_or_zero(rest_ns, inner->duration_ns);
         if ((int64_t)inner->own_excess_ns > (int64_t)worst->own_excess_ns)
             worst = inner;
     }
     worst->culprit = prof_not_negative(worst->own_excess_ns) > slow->duration_ns / 10;
-    slow->omitted_calls = prof_less(story->head.calls_inside, slow->call_count);
+    slow->omitted_calls = prof_sub_or_zero(story->head.calls_inside, slow->call_count);
     slow->self_ns =
         slow->omitted_calls
             ? prof_min(rest_ns, prof_ticks_to_ns(prof_not_negative(story->head.self_ticks)))
@@ -7626,7 +7686,7 @@ static bool prof_tell_story(const prof_snapshot *snapshot, const prof_story *sto
     slow->duration_ns = prof_ticks_to_ns(head->ticks);
     slow->off_cpu_ns = prof_min(head->off_cpu_ns, slow->duration_ns);
     slow->begin_ns = prof_ns_since_load(head->start_ticks);
-    slow->age_ns = prof_less(snapshot->taken_ns, head->ended_ns);
+    slow->age_ns = prof_sub_or_zero(snapshot->taken_ns, head->ended_ns);
     slow->began_utc_ns = snapshot->utc_ns - snapshot->taken_ns + head->ended_ns - slow->duration_ns;
     prof_build_tree(snapshot, story, slow, tree);
     prof_account_for(slow, story, tree);
@@ -7664,13 +7724,18 @@ static prof_slow_calls prof_read_slow_calls(const prof_snapshot *snapshot, uint6
 /* slow: the slowest calls of each outermost section, and where their time went. */
 
 /* Stories carry their own times, so last= is exact here and needs no history. */
+static uint64_t prof_slow_span_ns(const prof_job *job)
+{
+    return job->request.last_ns ? prof_min(job->request.last_ns, job->snapshot.uptime_ns)
+                                : job->snapshot.window_ns;
+}
+
 static prof_slow_calls prof_pick_slow_calls(prof_job *job)
 {
     const prof_snapshot *snapshot = &job->snapshot;
-    const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : snapshot->window_ns;
     prof_match_paths(job);
-    const prof_slow_calls slow =
-        prof_read_slow_calls(snapshot, prof_less(snapshot->taken_ns, span_ns), job->request.limit);
+    const prof_slow_calls slow = prof_read_slow_calls(
+        snapshot, prof_sub_or_zero(snapshot->taken_ns, prof_slow_span_ns(job)), job->request.limit);
     for (size_t i = 0; job->request.hides_notes && i < slow.count; i++)
         slow.calls[i].note.len = 0;
     return slow;
@@ -7737,9 +7802,9 @@ static void prof_page_slow(prof_job *job)
     if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
-    const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : job->snapshot.window_ns;
+
     prof_print(&job->out, "slow: the slowest calls of the last %s, by outermost section\n",
-               prof_duration(prof_min(span_ns, job->snapshot.uptime_ns)).text);
+               prof_duration(prof_slow_span_ns(job)).text);
     if (job->request.hides_notes)
         prof_put(&job->out,
                  "Notes are withheld; on the endpoint they need a token or a unix socket.\n");
@@ -7747,7 +7812,9 @@ static void prof_page_slow(prof_job *job)
     for (size_t i = 0; i < slow.count; i++)
         prof_put_slow_call(job, &slow.calls[i]);
     if (!slow.count)
-        prof_put(&job->out, "\nNo call has been kept from this time.\n");
+        prof_put(&job->out, job->request.filter.len
+                                ? "\nNo kept call has a path that passes the filter.\n"
+                                : "\nNo call has been kept from this time.\n");
 }
 
 /* src/pages/threads.h */
@@ -7797,6 +7864,8 @@ static void prof_page_threads(prof_job *job)
     while (prof_table_pass(&table))
         for (size_t i = 0; i < list.count; i++)
             prof_put_thread(job, &table, list.rows[i]);
+    if (!list.count)
+        prof_put_no_rows(job);
     prof_put_cut(job, list.cut);
     if (any_earlier)
         prof_put(&job->out, "earlier: threads that had ended, whose figures this row includes\n");
@@ -8117,8 +8186,9 @@ static void prof_metrics_sections(prof_writer *out, const prof_rows *list)
         const prof_row *row = list->rows[i];
         prof_name *name = prof_name_of(row->section);
         if (name)
-            prof_sample(out, "prof_self_seconds_total", row,
-                        prof_seconds(prof_never_falling(&name->exported[0], row->stats.self_ns)));
+            prof_sample(
+                out, "prof_self_seconds_total", row,
+                prof_seconds(prof_never_falling(&name->exported_self_ns, row->stats.self_ns)));
     }
     if (!prof_settings.cpu_time)
         return;
@@ -8128,27 +8198,31 @@ static void prof_metrics_sections(prof_writer *out, const prof_rows *list)
         const prof_row *row = list->rows[i];
         prof_name *name = prof_name_of(row->section);
         if (name)
-            prof_sample(
-                out, "prof_off_cpu_seconds_total", row,
-                prof_seconds(prof_never_falling(&name->exported[1], row->stats.off_cpu_ns)));
+            prof_sample(out, "prof_off_cpu_seconds_total", row,
+                        prof_seconds(
+                            prof_never_falling(&name->exported_off_cpu_ns, row->stats.off_cpu_ns)));
     }
 }
 
 static void prof_metrics_whole(prof_writer *out, const prof_snapshot *snapshot)
 {
-    uint64_t *highest = prof_shared->exported;
+
     prof_family(out, "prof_unaccounted_seconds_total", "counter",
                 "Time between probes spent in no section.");
     prof_print(out, "prof_unaccounted_seconds_total %s\n",
-               prof_seconds(prof_never_falling(highest++, snapshot->unaccounted_ns)).text);
+               prof_seconds(prof_never_falling(&prof_shared->exported_unaccounted_ns,
+                                               snapshot->unaccounted_ns))
+                   .text);
     prof_family(out, "prof_probe_seconds_total", "counter", "Estimated cost of the probes.");
-    prof_print(out, "prof_probe_seconds_total %s\n",
-               prof_seconds(prof_never_falling(highest++, snapshot->probe_ns)).text);
+    prof_print(
+        out, "prof_probe_seconds_total %s\n",
+        prof_seconds(prof_never_falling(&prof_shared->exported_probe_ns, snapshot->probe_ns)).text);
     prof_family(out, "prof_faults_total", "counter",
                 "Misuse and limits reached; the cpu_profile page names the sections.");
     for (size_t i = 0; i < PROF_COUNT_OF(prof_fault_totals); i++)
         prof_print(out, "prof_faults_total{fault=\"%s\"} %lu\n", prof_fault_totals[i],
-                   prof_never_falling(highest++, prof_fault_total(snapshot, prof_fault_totals[i])));
+                   prof_never_falling(&prof_shared->exported_faults[i],
+                                      prof_fault_total(snapshot, prof_fault_totals[i])));
     prof_family(out, "prof_enabled", "gauge", "Whether the probes are switched on.");
     prof_print(out, "prof_enabled %u\n", (unsigned)snapshot->enabled);
     prof_family(out, "prof_clock_info", "gauge", "The clock behind the figures.");
@@ -8252,7 +8326,7 @@ static void prof_pprof_sample(prof_writer *out, const prof_row *path, const uint
 {
     const uint64_t wall_ns = prof_min(path->stats.self_ns, INT64_MAX);
     const uint64_t values[] = {path->stats.calls, wall_ns,
-                               prof_less(wall_ns, path->self_off_cpu_ns)};
+                               prof_sub_or_zero(wall_ns, path->self_off_cpu_ns)};
     const size_t value_count = prof_settings.cpu_time ? 3 : 2;
     size_t ids_size = 0, values_size = 0;
     for (const prof_row *row = path; row; row = row->parent)
@@ -8345,7 +8419,7 @@ static void prof_report_forget(void)
 /* Returns the moment at which the next report's first table begins. */
 static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
 {
-    const bool windowed = job->request.last_ns || job->watched_from;
+    const bool windowed = job->request.last_ns || job->since;
     const unsigned with_moment = windowed || job->leaves_no_trace ? 0 : PROF_WITH_MOMENT;
     prof_moment *moment = NULL;
     prof_print(&job->out, "=== prof report: pid %u, %s ===\n", prof_pid,
@@ -8353,7 +8427,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
     prof_put_clock(&job->out);
 
     if (previous || windowed) {
-        job->watched_from = previous ? previous : job->watched_from;
+        job->since = previous ? previous : job->since;
         if (!prof_look(job, PROF_WITH_SECTIONS | with_moment))
             return NULL;
         moment = job->snapshot.moment;
@@ -8361,7 +8435,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
         prof_put_title(job, "cpu_profile", previous ? "since the previous report" : "up to now");
         prof_warn_of_window(job);
         prof_put_sections(job);
-        job->watched_from = NULL;
+        job->since = NULL;
         job->request.last_ns = 0;
     }
     if (!prof_look(job,
@@ -8372,7 +8446,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
     prof_warn_of_all(job);
     prof_put(&job->out, job->warnings ? "\n" : "");
     prof_put_sections(job);
-    prof_put_active(job, "\nopen for over a second:\n", PROF_SECOND);
+    prof_put_active(job, "\nopen for over a second:\n", true);
     prof_put_char(&job->out, '\n');
     return previous ? moment : job->snapshot.moment;
 }
@@ -8469,6 +8543,8 @@ static void prof_page_tree(prof_job *job)
             prof_put_figures(job, &figures, row, row->depth - 1);
         prof_put_own_rows(job, &figures.table);
     }
+    if (!first)
+        prof_put_no_rows(job);
     prof_put_cut(job, cut);
     prof_put_legend(job, &figures);
 }
@@ -8987,34 +9063,35 @@ static void prof_exchange_free(prof_exchange *exchange)
     memset(exchange, 0, sizeof *exchange);
 }
 
-static void prof_answer_plainly(prof_exchange *exchange, prof_refusal answer)
+static void prof_answer_plainly(prof_exchange *exchange, const char *status, const char *text)
 {
     char buffer[256];
     prof_writer out = prof_writer_on(buffer, sizeof buffer, prof_buffer_append, &exchange->body);
     exchange->page = NULL;
     exchange->body.len = 0;
-    exchange->status = answer.status;
+    exchange->status = status;
     exchange->content_type = PROF_PLAIN_TEXT;
-    prof_print(&out, "prof: %s.\n", answer.reason);
+    prof_print(&out, "prof: %s.\n", text);
     prof_flush(&out);
 }
 
 static void prof_answer_out_of_memory(prof_exchange *exchange)
 {
-    prof_answer_plainly(exchange,
-                        prof_refuse(PROF_UNAVAILABLE, "there is no memory for this page"));
+    prof_answer_plainly(exchange, PROF_UNAVAILABLE, "there is no memory for this page");
 }
 
-static prof_refusal prof_flip_switch(const prof_policy *policy, const prof_http_request *request,
-                                     bool on)
+static void prof_answer_switch(prof_exchange *exchange, const prof_policy *policy, prof_text method,
+                               bool on)
 {
-    if (!prof_text_is(request->method, "POST"))
-        return prof_refuse("405 Method Not Allowed", "enable and disable need POST");
-    if (!prof_clients_are_trusted(policy))
-        return prof_refuse("403 Forbidden",
-                           "the switch needs an endpoint with a token, or on a unix socket");
-    prof_enable(on);
-    return prof_refuse(PROF_OK, on ? "the probes are on" : "the probes are off");
+    if (!prof_text_is(method, "POST")) {
+        prof_answer_plainly(exchange, "405 Method Not Allowed", "enable and disable need POST");
+    } else if (!prof_clients_are_trusted(policy)) {
+        prof_answer_plainly(exchange, "403 Forbidden",
+                            "the switch needs an endpoint with a token, or on a unix socket");
+    } else {
+        prof_enable(on);
+        prof_answer_plainly(exchange, PROF_OK, on ? "the probes are on" : "the probes are off");
+    }
 }
 
 static void prof_understand_page(prof_exchange *exchange, const prof_policy *policy,
@@ -9051,21 +9128,21 @@ static void prof_understand(prof_exchange *exchange, const prof_policy *policy, 
     if (!refusal.status)
         refusal = prof_admit(policy, &request);
     if (refusal.status) {
-        prof_answer_plainly(exchange, refusal);
+        prof_answer_plainly(exchange, refusal.status, refusal.reason);
         return;
     }
 
     /* With its slash gone, Squid's empty name is the menu and not the dashboard. */
     prof_text_skip(&request.path, request.from_cache_manager ? "/" : "/squid-internal-mgr/");
-    const prof_target target = prof_target_of(request.path);
+    const prof_target target = prof_target_of(
+        prof_text_is(request.path, "/squid-internal-mgr") ? prof_text_of("menu") : request.path);
     const int flip = prof_text_choice(target.page, "disable|enable");
     exchange->allowed_methods = flip >= 0 ? "POST" : "GET, HEAD";
     if (flip >= 0)
-        prof_answer_plainly(exchange, prof_flip_switch(policy, &request, flip));
+        prof_answer_switch(exchange, policy, request.method, flip);
     else if (prof_text_choice(request.method, "GET,HEAD") < 0)
-        prof_answer_plainly(
-            exchange, prof_refuse("405 Method Not Allowed",
-                                  "pages need GET or HEAD; POST is for /enable and /disable"));
+        prof_answer_plainly(exchange, "405 Method Not Allowed",
+                            "pages need GET or HEAD; POST is for /enable and /disable");
     else
         prof_understand_page(exchange, policy, target);
 }
@@ -9076,7 +9153,7 @@ static void prof_answer_page(prof_exchange *exchange)
     int error = ENOMEM;
     if (job) {
         job->request = exchange->request;
-        job->watched_from = exchange->watched_from;
+        job->since = exchange->watched_from;
         job->leaves_no_trace = true;
         prof_job_run(job, exchange->page);
         error = prof_job_end(job);
@@ -9283,7 +9360,7 @@ static void prof_client_answer(prof_client *client)
 
 static void prof_client_refuse(prof_client *client, const char *status, const char *reason)
 {
-    prof_answer_plainly(&client->exchange, prof_refuse(status, reason));
+    prof_answer_plainly(&client->exchange, status, reason);
     prof_client_answer(client);
 }
 
@@ -9510,7 +9587,6 @@ typedef struct prof_fd_sink {
     int fd, error;
     bool is_socket, is_pipe, is_terminal;
     uint64_t give_up_ns;
-
 } prof_fd_sink;
 
 /* The most that cannot block once poll has found room. A terminal reports room for as little as
@@ -9953,7 +10029,7 @@ static size_t prof_endpoint_wait(prof_endpoint *endpoint)
         count > 1 ? (size_t)(endpoint->polled_clients[count - 1] - clients->all) + 1 : 0;
 
     const int timeout_ms =
-        (int)((prof_less(wake_ns, now) + PROF_MILLISECOND - 1) / PROF_MILLISECOND);
+        (int)((prof_sub_or_zero(wake_ns, now) + PROF_MILLISECOND - 1) / PROF_MILLISECOND);
     if (poll(endpoint->polled, count, timeout_ms) >= 0)
         return count;
     /* poll refuses more sockets than RLIMIT_NOFILE, which the host may have lowered. */

@@ -33,3 +33,4 @@ tidy/%: %
 	@$(TIDY) $< -- -I. -pthread $(WARNINGS) $(TIDY_FLAGS)
 
 tidy/bench/speed/peer.c: TIDY_FLAGS = -isystem $(HDR_PREFIX)/include
+tidy/tests/plugins/plugin.c: TIDY_FLAGS = -DNAME='"plugin"'

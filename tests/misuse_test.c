@@ -249,6 +249,7 @@ TEST_WITH(nothing_is_recorded_while_switched_off, "PROF_ENABLED=off")
     assert_int_equal(number(section(now, "descend"), "calls"), 2);
     assert_int_equal(number(now, "unaccounted_ns"), 0);
     assert_string_equal(string(now, "threads.0.name"), "early");
+    assert_contains(page("tree"), "switched off for part of it");
 }
 
 static void stop_twice(void)

@@ -27,7 +27,7 @@ TEST(the_table_is_aligned_in_human_units_and_sorted_by_self_time)
 {
     run_server();
     const char *text = page("cpu_profile");
-    assert_contains(text, "cpu_profile: 1.00s since start, 1 thread\nclock: ");
+    assert_contains(text, "cpu_profile: 1.00s since start\nclock: ");
     assert_string_equal(
         strstr(text, "\n\n"),
         "\n\n"
@@ -66,7 +66,7 @@ TEST(sort_filter_limit_and_unit_apply)
     assert_int_equal(at(profile("json?filter=PARSE"), "sections")->count, 1);
     assert_int_equal(at(profile("json?filter=PARSE"), "paths")->count, 1);
     assert_contains(page("cpu_profile?limit=1"), "... and 3 more");
-    assert_contains(page("cpu_profile?filter=zzz"), "No section with calls passes the filter");
+    assert_contains(page("cpu_profile?filter=zzz"), "Nothing passes the filter");
     assert_contains(page("tree?filter=lookup"), "\nrequest ");
     assert_lacks(page("tree?filter=lookup"), "http.parse");
     assert_contains(page("cpu_profile?unit=cycles"), " 1400000000 ");

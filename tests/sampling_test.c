@@ -65,22 +65,24 @@ TEST(a_few_sampled_calls_give_a_figure_and_are_not_unaccounted)
     assert_int_equal(number(now, "unaccounted_ns"), 0);
 }
 
-TEST(one_preempted_sample_cannot_outweigh_its_parent)
+TEST(one_stalled_sample_is_not_taken_for_the_rest_however_old_the_server)
 {
     use_injected_clock();
-    prof_stats stats = {0};
-    for (int batch = 0; stats.max_ns < SECONDS; batch++) {
+    bool stalled = false;
+    for (int batch = 0; !stalled; batch++) {
         PROF_start(search);
+        work_for(MINUTES);
         for (int i = 0; i < 50; i++) {
             PROF_scope_sampled(match, 64);
-            const bool is_timed =
-                batch > 100 && at(profile("json"), "active.0.sections.1.age_ns")->type;
-            work_for(is_timed ? SECONDS : 10);
+            const bool stalls =
+                !stalled && batch > 100 &&
+                at(profile("json"), "active.0.sections.1.age_ns")->type != JSON_NULL;
+            work_for(stalls ? SECONDS : 10);
+            stalled |= stalls;
         }
         PROF_stop(search);
-        prof_read(PROF_section(match), &stats);
     }
-    assert_near(stats.total_ns, number(section(profile("json"), "search"), "total_ns"), 5);
+    assert_in_range(number(section(profile("json"), "match"), "total_ns"), SECONDS, SECONDS + MS);
 }
 
 static void descend(int depth, int64_t n)
@@ -162,4 +164,19 @@ TEST(sampled_calls_in_a_parent_that_does_not_end_keep_their_time_and_take_none_o
     const json *now = profile("json");
     assert_near(number(section(now, "row"), "total_ns"), 101000 * (10 * US), 1);
     assert_near(number(section(now, "connection"), "self_ns"), 100 * MS, 2);
+}
+
+TEST(a_lasting_change_of_pace_is_followed_and_estimates_fit_in_the_parent)
+{
+    uint64_t true_ns = 0;
+    use_injected_clock();
+    for (int i = 0; i < 200000; i++) {
+        const uint64_t ns = i < 100000 ? 10 : i % 2 ? 1000 : 100000;
+        PROF_scope(parent);
+        PROF_scope_sampled(step, 64);
+        work_for(ns);
+        true_ns += ns;
+    }
+    assert_in_range(number(section(profile("json"), "step"), "total_ns"), true_ns * 9 / 10,
+                    true_ns + true_ns / 500);
 }

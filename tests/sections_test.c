@@ -100,6 +100,8 @@ TEST(time_in_an_open_section_is_not_unaccounted)
     assert_int_equal(number(path(now, "main_loop"), "calls"), 0);
     assert_int_equal(number(path(now, "main_loop/copy"), "total_ns"), 10 * MS);
     assert_null(section(now, "main_loop"));
+    assert_contains(page("report"), "sections cover only 16.7% of thread");
+    assert_contains(page("report"), "the rest is in the unended 'main_loop'");
 }
 
 TEST(an_open_call_takes_nothing_from_the_self_time_of_ended_ones)
@@ -165,6 +167,7 @@ TEST(calls_longer_than_a_word_of_ticks_are_exact_among_brief_ones)
 {
     use_injected_clock();
     for (int i = 0; i < 3; i++) {
+        PROF_scope(around); /* so that the slow log takes no interest in the brief ones */
         copy_for(24 * HOURS + 1);
         for (int brief = 0; brief < 10; brief++)
             copy_for(7);

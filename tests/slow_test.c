@@ -265,7 +265,7 @@ TEST(the_report_ends_with_sections_open_for_over_a_second)
     assert_lacks(page("report"), "lock_wait");
     assert_contains(page("active"), "600ms    lock_wait");
     assert_contains(page("active?filter=lock"), "stuck one");
-    assert_contains(page("active?filter=nothing"), "No section is open");
+    assert_contains(page("active?filter=nothing"), "Nothing open passes the filter");
     assert_int_equal(number(profile("json"), "active.0.sections.1.age_ns"), 600 * MS);
 }
 

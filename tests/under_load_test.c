@@ -168,7 +168,7 @@ static void assert_reports_add_up(const char *path)
 {
     uint64_t in_intervals = 0, since_start = 0;
     const char *text = read_file(path);
-    assert_int_equal(occurrences(text, "=== prof report"), occurrences(text, " since start, "));
+    assert_int_equal(occurrences(text, "=== prof report"), occurrences(text, " since start\n"));
     for (bool first = true; (text = strstr(text + 1, " since ")) != NULL; first = false) {
         const uint64_t requests = requests_under(text);
         if (first || strncmp(text, " since start", strlen(" since start")) != 0) {

@@ -44,7 +44,7 @@ static size_t prof_arena_used(void)
 
 static bool prof_arena_fits(uint64_t used, size_t size, prof_need need)
 {
-    return size <= prof_less(prof_arena.size / 4 * (size_t)need, used);
+    return size <= prof_sub_or_zero(prof_arena.size / 4 * (size_t)need, used);
 }
 
 static void *prof_arena_alloc(size_t size, prof_need need)

@@ -152,7 +152,7 @@ static uint64_t prof_clock_measure_resolution(void)
             __asm__ __volatile__("");
         steps[i] = prof_ticks() - before;
         for (size_t j = 0; j <= i; j++) {
-            const uint64_t apart = j == i ? steps[i] : prof_less(steps[i], steps[j]);
+            const uint64_t apart = j == i ? steps[i] : prof_sub_or_zero(steps[i], steps[j]);
             if (apart > (j == i ? 0 : 1))
                 finest = prof_min(finest, apart);
         }

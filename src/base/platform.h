@@ -1,4 +1,4 @@
-/* What the library takes from the compiler and the system, and the two operations through which
+/* What the library takes from the compiler and the system, and the operations through which
  * threads and processes share memory. */
 #pragma once
 
@@ -38,15 +38,16 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_SEAM_STORE() ((void)0)
 #endif
 
-/* Every word that another thread may read is stored with release and loaded with acquire, which
- * gives one rule to reason with: whoever sees a store sees all that its writer did before it. */
+/* Words that change under a reader are stored with release and loaded with acquire, which gives
+ * one rule to reason with: whoever sees a store sees all that its writer did before it. PROF_PEEK
+ * orders nothing: it is for the gate, and for loading just once a word that never changes. */
 #define PROF_LOAD(place) (PROF_SEAM_LOAD(), __atomic_load_n(&(place), __ATOMIC_ACQUIRE))
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
 
 /* For private words on a probe's path: keeps the compiler from pairing stores in vector registers,
  * which takes more instructions than it saves. */
-#define PROF_POKE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
+#define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
 /* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
  * instruction for that, where compilers make three of an atomic store. */
@@ -103,7 +104,7 @@ PROF_INLINE uint64_t prof_max(uint64_t a, uint64_t b)
 }
 
 /* a - b, or 0 where that would be negative. */
-PROF_INLINE uint64_t prof_less(uint64_t a, uint64_t b)
+PROF_INLINE uint64_t prof_sub_or_zero(uint64_t a, uint64_t b)
 {
     return a > b ? a - b : 0;
 }

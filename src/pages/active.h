@@ -31,21 +31,23 @@ static void prof_put_open_sections(prof_job *job, prof_table *table, const prof_
     }
 }
 
-/* Lists the sections that are at least this old, under `title`. False if there are none. */
-static bool prof_put_active(prof_job *job, const char *title, uint64_t least_age_ns)
+static bool prof_pick_stuck(const prof_job *job, prof_thread_row *row)
 {
-    prof_thread_rows list = prof_pick_threads(job, prof_pick_by_age);
-    while (list.count && list.rows[list.count - 1]->oldest_ns < least_age_ns) {
-        list.count--;
-        list.cut = 0;
-    }
+    return row->oldest_ns >= PROF_SECOND && prof_pick_by_age(job, row);
+}
+
+/* Lists the open sections, or those over a second old, under `title`. False if there are none. */
+static bool prof_put_active(prof_job *job, const char *title, bool only_stuck)
+{
+    const prof_thread_rows list =
+        prof_pick_threads(job, only_stuck ? prof_pick_stuck : prof_pick_by_age);
     if (!list.count)
         return false;
     prof_put(&job->out, title);
     for (prof_table table = prof_table_of(&job->out, "<thread|pid|tid|open for|<section", 0);
          prof_table_pass(&table);)
         for (size_t i = 0; i < list.count; i++)
-            prof_put_open_sections(job, &table, list.rows[i], least_age_ns);
+            prof_put_open_sections(job, &table, list.rows[i], only_stuck ? PROF_SECOND : 0);
     prof_put_cut(job, list.cut);
     return true;
 }
@@ -57,7 +59,12 @@ static void prof_page_active(prof_job *job)
         return;
     prof_print(&job->out, "active: open sections at %s, oldest first\n\n",
                prof_utc(job->snapshot.utc_ns).text);
-    if (!prof_put_active(job, "", 0))
-        prof_put(&job->out, job->snapshot.enabled ? "No section is open.\n"
-                                                  : "The probes are switched off.\n");
+    if (!job->snapshot.enabled)
+        prof_put(&job->out, "The probes are switched off.\n");
+    else if (!prof_put_active(job, "", false))
+        prof_put(&job->out, job->request.filter.len ? "Nothing open passes the filter.\n"
+                                                    : "No section is open.\n");
+    if (job->snapshot.has_flipped)
+        prof_put(&job->out,
+                 "Sections from before the probes were last switched on are not known.\n");
 }

@@ -11,7 +11,7 @@ static void prof_put_sections(prof_job *job)
         spans_at++;
 
     prof_figures_table figures = prof_figures_table_of(job, "<section" PROF_FIGURE_HEADINGS, false);
-    const bool only_spans = list.count && !spans_at && !prof_whole_ns(&job->snapshot);
+    const bool only_spans = list.count && !spans_at;
     while (!only_spans && prof_table_pass(&figures.table)) {
         for (size_t i = 0; i < spans_at; i++)
             prof_put_figures(job, &figures, list.rows[i], 0);
@@ -25,8 +25,7 @@ static void prof_put_sections(prof_job *job)
                 prof_put_figures(job, &figures, list.rows[i], 0);
     }
     if (!list.count)
-        prof_put(&job->out, job->request.filter.len ? "No section with calls passes the filter.\n"
-                                                    : "No call has ended in this time.\n");
+        prof_put_no_rows(job);
     prof_put_cut(job, list.cut);
     prof_put_legend(job, &figures);
 }

@@ -11,12 +11,12 @@ static void prof_put_bars(prof_job *job, const prof_row *row, const prof_histogr
     const size_t first = prof_bucket_of(row->stats.min_ns),
                  last = prof_bucket_of(row->stats.max_ns);
     unsigned bits = 0;
-    while (prof_less(last >> bits, first >> bits) >= PROF_MOST_BARS)
+    while (prof_sub_or_zero(last >> bits, first >> bits) >= PROF_MOST_BARS)
         bits++;
-    const size_t bars = prof_less(last >> bits, first >> bits) + 1;
+    const size_t bars = prof_sub_or_zero(last >> bits, first >> bits) + 1;
     uint64_t counts[PROF_MOST_BARS] = {0}, tallest = 0;
     for (prof_bucket_walk walk = prof_walk_buckets(histogram); prof_next_bucket(&walk);) {
-        const size_t bar = prof_min(prof_less(walk.bucket >> bits, first >> bits), bars - 1);
+        const size_t bar = prof_min(prof_sub_or_zero(walk.bucket >> bits, first >> bits), bars - 1);
         tallest = prof_max(tallest, counts[bar] += walk.count);
     }
 
@@ -76,12 +76,16 @@ static void prof_refuse_section(prof_job *job)
         prof_print(&job->out, "prof: there is no section '%.*s'.", PROF_ESCAPED(wanted));
     else
         prof_put(&job->out, "prof: histogram needs section=NAME.");
-    job->request.limit = PROF_NAMES_SUGGESTED;
+    job->request.limit = SIZE_MAX;
+    job->request.sort = PROF_BY_NAME;
     const prof_rows list = prof_pick_sections(job);
     prof_put(&job->out, list.count ? " Those with calls are:\n" : " None has calls yet.\n");
-    for (size_t i = 0; i < list.count; i++)
-        prof_print(&job->out, "  %.*s\n", PROF_ESCAPED(list.rows[i]->name));
-    prof_put_cut(job, list.cut);
+    for (size_t i = 0; i < list.count && i < PROF_NAMES_SUGGESTED; i++)
+        prof_print(&job->out, "  %.*s%s\n", PROF_ESCAPED(list.rows[i]->name),
+                   list.rows[i]->is_span ? " (a span)" : "");
+    if (list.count > PROF_NAMES_SUGGESTED)
+        prof_print(&job->out, "... and %lu more; cpu_profile lists them all\n",
+                   list.count - PROF_NAMES_SUGGESTED);
 }
 
 static void prof_page_histogram(prof_job *job)

@@ -10,9 +10,9 @@ typedef struct prof_job {
     prof_writer out;
     prof_scratch scratch;
     prof_snapshot snapshot;
-    const prof_moment *watched_from; /* for seconds= */
-    bool leaves_no_trace;            /* the endpoint's GET must not move the next report's start */
-    bool window_is_off;              /* the history has nothing near last= */
+    const prof_moment *since; /* where the window begins, for seconds= and report */
+    bool leaves_no_trace;     /* the endpoint's GET must not move the next report's start */
+    bool window_is_off;       /* the history has nothing near last= */
     int error;
     size_t warnings;
 } prof_job;
@@ -22,8 +22,8 @@ static prof_snapshot *prof_look(prof_job *job, unsigned parts)
 {
     const uint64_t last_ns = job->request.last_ns;
     prof_history_slot *slot = last_ns ? prof_history_find(last_ns) : NULL;
-    const bool taken = prof_snapshot_take(&job->snapshot, &job->scratch, parts,
-                                          slot ? slot->moment : job->watched_from);
+    const bool taken =
+        prof_snapshot_take(&job->snapshot, &job->scratch, parts, slot ? slot->moment : job->since);
     prof_history_unpin(slot);
     job->window_is_off = last_ns && prof_distance(job->snapshot.window_ns, last_ns) > last_ns / 4;
     return taken ? &job->snapshot : NULL;
@@ -102,7 +102,7 @@ static void prof_rank_rows(const prof_job *job, prof_rows *list, prof_sort_key u
     for (size_t i = 0; i < list->count; i++)
         list->rows[i]->rank = prof_rank_of(list->rows[i], prof_sort_key_or(job, usual));
     prof_sort(list->rows, list->count, prof_in_rank_order);
-    list->cut = prof_less(list->count, job->request.limit);
+    list->cut = prof_sub_or_zero(list->count, job->request.limit);
     list->count -= list->cut;
 }
 
@@ -215,7 +215,7 @@ static prof_thread_rows prof_pick_threads(prof_job *job,
         if (snapshot->threads[i].shard && pick(job, &snapshot->threads[i]))
             list.rows[list.count++] = &snapshot->threads[i];
     prof_sort(list.rows, list.count, prof_threads_in_rank_order);
-    list.cut = prof_less(list.count, job->request.limit);
+    list.cut = prof_sub_or_zero(list.count, job->request.limit);
     list.count -= list.cut;
     return list;
 }

@@ -90,8 +90,9 @@ static void prof_metrics_sections(prof_writer *out, const prof_rows *list)
         const prof_row *row = list->rows[i];
         prof_name *name = prof_name_of(row->section);
         if (name)
-            prof_sample(out, "prof_self_seconds_total", row,
-                        prof_seconds(prof_never_falling(&name->exported[0], row->stats.self_ns)));
+            prof_sample(
+                out, "prof_self_seconds_total", row,
+                prof_seconds(prof_never_falling(&name->exported_self_ns, row->stats.self_ns)));
     }
     if (!prof_settings.cpu_time)
         return;
@@ -101,27 +102,31 @@ static void prof_metrics_sections(prof_writer *out, const prof_rows *list)
         const prof_row *row = list->rows[i];
         prof_name *name = prof_name_of(row->section);
         if (name)
-            prof_sample(
-                out, "prof_off_cpu_seconds_total", row,
-                prof_seconds(prof_never_falling(&name->exported[1], row->stats.off_cpu_ns)));
+            prof_sample(out, "prof_off_cpu_seconds_total", row,
+                        prof_seconds(
+                            prof_never_falling(&name->exported_off_cpu_ns, row->stats.off_cpu_ns)));
     }
 }
 
 static void prof_metrics_whole(prof_writer *out, const prof_snapshot *snapshot)
 {
-    uint64_t *highest = prof_shared->exported;
+
     prof_family(out, "prof_unaccounted_seconds_total", "counter",
                 "Time between probes spent in no section.");
     prof_print(out, "prof_unaccounted_seconds_total %s\n",
-               prof_seconds(prof_never_falling(highest++, snapshot->unaccounted_ns)).text);
+               prof_seconds(prof_never_falling(&prof_shared->exported_unaccounted_ns,
+                                               snapshot->unaccounted_ns))
+                   .text);
     prof_family(out, "prof_probe_seconds_total", "counter", "Estimated cost of the probes.");
-    prof_print(out, "prof_probe_seconds_total %s\n",
-               prof_seconds(prof_never_falling(highest++, snapshot->probe_ns)).text);
+    prof_print(
+        out, "prof_probe_seconds_total %s\n",
+        prof_seconds(prof_never_falling(&prof_shared->exported_probe_ns, snapshot->probe_ns)).text);
     prof_family(out, "prof_faults_total", "counter",
                 "Misuse and limits reached; the cpu_profile page names the sections.");
     for (size_t i = 0; i < PROF_COUNT_OF(prof_fault_totals); i++)
         prof_print(out, "prof_faults_total{fault=\"%s\"} %lu\n", prof_fault_totals[i],
-                   prof_never_falling(highest++, prof_fault_total(snapshot, prof_fault_totals[i])));
+                   prof_never_falling(&prof_shared->exported_faults[i],
+                                      prof_fault_total(snapshot, prof_fault_totals[i])));
     prof_family(out, "prof_enabled", "gauge", "Whether the probes are switched on.");
     prof_print(out, "prof_enabled %u\n", (unsigned)snapshot->enabled);
     prof_family(out, "prof_clock_info", "gauge", "The clock behind the figures.");

@@ -157,7 +157,6 @@ static uint64_t prof_days_in(uint64_t year, uint64_t month)
 /* As in 2027-01-02T15:04:05.678Z. gmtime_r takes a lock, so a signal handler cannot use it. */
 static prof_figure prof_utc(uint64_t ns)
 {
-
     uint64_t day = ns / (24 * PROF_HOUR), year = 1970, month = 0;
     for (; day >= 365u + prof_is_leap_year(year); year++)
         day -= 365u + prof_is_leap_year(year);

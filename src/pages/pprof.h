@@ -86,7 +86,7 @@ static void prof_pprof_sample(prof_writer *out, const prof_row *path, const uint
 {
     const uint64_t wall_ns = prof_min(path->stats.self_ns, INT64_MAX);
     const uint64_t values[] = {path->stats.calls, wall_ns,
-                               prof_less(wall_ns, path->self_off_cpu_ns)};
+                               prof_sub_or_zero(wall_ns, path->self_off_cpu_ns)};
     const size_t value_count = prof_settings.cpu_time ? 3 : 2;
     size_t ids_size = 0, values_size = 0;
     for (const prof_row *row = path; row; row = row->parent)

@@ -16,7 +16,7 @@ static void prof_report_forget(void)
 /* Returns the moment at which the next report's first table begins. */
 static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
 {
-    const bool windowed = job->request.last_ns || job->watched_from;
+    const bool windowed = job->request.last_ns || job->since;
     const unsigned with_moment = windowed || job->leaves_no_trace ? 0 : PROF_WITH_MOMENT;
     prof_moment *moment = NULL;
     prof_print(&job->out, "=== prof report: pid %u, %s ===\n", prof_pid,
@@ -24,7 +24,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
     prof_put_clock(&job->out);
 
     if (previous || windowed) {
-        job->watched_from = previous ? previous : job->watched_from;
+        job->since = previous ? previous : job->since;
         if (!prof_look(job, PROF_WITH_SECTIONS | with_moment))
             return NULL;
         moment = job->snapshot.moment;
@@ -32,7 +32,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
         prof_put_title(job, "cpu_profile", previous ? "since the previous report" : "up to now");
         prof_warn_of_window(job);
         prof_put_sections(job);
-        job->watched_from = NULL;
+        job->since = NULL;
         job->request.last_ns = 0;
     }
     if (!prof_look(job,
@@ -43,7 +43,7 @@ static prof_moment *prof_put_report(prof_job *job, const prof_moment *previous)
     prof_warn_of_all(job);
     prof_put(&job->out, job->warnings ? "\n" : "");
     prof_put_sections(job);
-    prof_put_active(job, "\nopen for over a second:\n", PROF_SECOND);
+    prof_put_active(job, "\nopen for over a second:\n", true);
     prof_put_char(&job->out, '\n');
     return previous ? moment : job->snapshot.moment;
 }

@@ -5,6 +5,7 @@
 #include "../read/history.h"
 #include "writer.h"
 
+/* In the order of the words in prof_set_sort, and of the figures in prof_rank_of. */
 typedef enum prof_sort_key {
     PROF_BY_SELF,
     PROF_BY_TOTAL,
@@ -187,7 +188,7 @@ static bool prof_parse_option(prof_request *request, prof_text text, prof_writer
         text = prof_text_trim(text);
         if (prof_value_decode(&value, text) && option->set(request, &value))
             return true;
-        prof_print(out, "prof: '%.*s' is not a value of %s, which takes %s.\n", PROF_ESCAPED(text),
+        prof_print(out, "prof: '%.*s' is not a value of %s: %s.\n", PROF_ESCAPED(text),
                    option->name, option->valid);
         return false;
     }

@@ -5,13 +5,18 @@
 #include "text_page.h"
 
 /* Stories carry their own times, so last= is exact here and needs no history. */
+static uint64_t prof_slow_span_ns(const prof_job *job)
+{
+    return job->request.last_ns ? prof_min(job->request.last_ns, job->snapshot.uptime_ns)
+                                : job->snapshot.window_ns;
+}
+
 static prof_slow_calls prof_pick_slow_calls(prof_job *job)
 {
     const prof_snapshot *snapshot = &job->snapshot;
-    const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : snapshot->window_ns;
     prof_match_paths(job);
-    const prof_slow_calls slow =
-        prof_read_slow_calls(snapshot, prof_less(snapshot->taken_ns, span_ns), job->request.limit);
+    const prof_slow_calls slow = prof_read_slow_calls(
+        snapshot, prof_sub_or_zero(snapshot->taken_ns, prof_slow_span_ns(job)), job->request.limit);
     for (size_t i = 0; job->request.hides_notes && i < slow.count; i++)
         slow.calls[i].note.len = 0;
     return slow;
@@ -78,9 +83,9 @@ static void prof_page_slow(prof_job *job)
     if (!prof_look(job, PROF_WITH_SECTIONS | PROF_WITH_PATHS))
         return;
     const prof_slow_calls slow = prof_pick_slow_calls(job);
-    const uint64_t span_ns = job->request.last_ns ? job->request.last_ns : job->snapshot.window_ns;
+
     prof_print(&job->out, "slow: the slowest calls of the last %s, by outermost section\n",
-               prof_duration(prof_min(span_ns, job->snapshot.uptime_ns)).text);
+               prof_duration(prof_slow_span_ns(job)).text);
     if (job->request.hides_notes)
         prof_put(&job->out,
                  "Notes are withheld; on the endpoint they need a token or a unix socket.\n");
@@ -88,5 +93,7 @@ static void prof_page_slow(prof_job *job)
     for (size_t i = 0; i < slow.count; i++)
         prof_put_slow_call(job, &slow.calls[i]);
     if (!slow.count)
-        prof_put(&job->out, "\nNo call has been kept from this time.\n");
+        prof_put(&job->out, job->request.filter.len
+                                ? "\nNo kept call has a path that passes the filter.\n"
+                                : "\nNo call has been kept from this time.\n");
 }

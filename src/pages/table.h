@@ -1,6 +1,6 @@
 /* Aligned text tables. The caller goes over its rows twice; the first time only measures them:
  *
- *     for (prof_table table = prof_table_of(out, "<name|calls"); prof_table_pass(&table);)
+ *     for (prof_table table = prof_table_of(out, "<name|calls", 0); prof_table_pass(&table);)
  *         for (each row) { prof_cell_text(...); prof_cell(...); }
  */
 #pragma once
@@ -44,7 +44,7 @@ static bool prof_cell_begin(prof_table *table, size_t columns)
         *width = (unsigned char)prof_max(*width, columns <= PROF_WIDEST_COLUMN ? columns : 0);
         return false;
     }
-    const size_t padding = prof_less(*width, columns);
+    const size_t padding = prof_sub_or_zero(*width, columns);
     const bool left = table->left_aligned >> table->column & 1;
     table->spaces_owed += left ? 0 : padding;
     if (columns) {

@@ -9,11 +9,6 @@ static const char *prof_clock_source(void)
     return prof_clock.uses_counter ? PROF_COUNTER_NAME : "monotonic";
 }
 
-static uint64_t prof_section_cost_ns(void)
-{
-    return prof_cost_ns(1, prof_costs.inside_q8 + prof_costs.outside_q8);
-}
-
 static void prof_put_clock(prof_writer *out)
 {
     prof_print(out, "clock: %s", prof_clock_source());
@@ -29,11 +24,9 @@ static void prof_put_title(prof_job *job, const char *page, const char *since)
     static const char *const units[] = {
         "", "; times in ns", "; times in us", "; times in ms", "; times in s", "; times in cycles"};
     const prof_snapshot *snapshot = &job->snapshot;
-    size_t threads = 0;
-    for (size_t i = 0; i < snapshot->thread_count; i++)
-        threads += snapshot->threads[i].shard && snapshot->threads[i].sums.calls;
-    prof_print(&job->out, "%s: %s %s, %lu thread%s%s%s\n", page,
-               prof_duration(snapshot->window_ns).text, since, threads, prof_plural(threads),
+
+    prof_print(&job->out, "%s: %s %s%s%s%s\n", page, prof_duration(snapshot->window_ns).text, since,
+               snapshot->has_flipped ? ", switched off for part of it" : "",
                units[job->request.unit],
                job->request.unit == PROF_UNIT_CYCLES && !prof_clock.uses_counter
                    ? ", which on this clock are ns"
@@ -47,6 +40,12 @@ static void prof_put_heading(prof_job *job, const char *page)
     prof_put_clock(&job->out);
     prof_warn_of_all(job);
     prof_put_char(&job->out, '\n');
+}
+
+static void prof_put_no_rows(prof_job *job)
+{
+    prof_put(&job->out, job->request.filter.len ? "Nothing passes the filter.\n"
+                                                : "No call has ended in this time.\n");
 }
 
 static void prof_put_cut(prof_job *job, size_t cut)
@@ -122,7 +121,7 @@ static void prof_put_own_rows(prof_job *job, prof_table *table)
 static void prof_put_legend(prof_job *job, const prof_figures_table *figures)
 {
     if (figures->has_estimates)
-        prof_put(&job->out, "~ estimated from the sampled calls: only calls is exact\n");
+        prof_put(&job->out, "~ estimated from the calls that were timed: only calls is exact\n");
     if (figures->has_short)
         prof_put(&job->out, "* too short to measure well: time a larger piece, or use "
                             "PROF_start_sampled\n");

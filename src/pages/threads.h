@@ -47,6 +47,8 @@ static void prof_page_threads(prof_job *job)
     while (prof_table_pass(&table))
         for (size_t i = 0; i < list.count; i++)
             prof_put_thread(job, &table, list.rows[i]);
+    if (!list.count)
+        prof_put_no_rows(job);
     prof_put_cut(job, list.cut);
     if (any_earlier)
         prof_put(&job->out, "earlier: threads that had ended, whose figures this row includes\n");

@@ -16,6 +16,8 @@ static void prof_page_tree(prof_job *job)
             prof_put_figures(job, &figures, row, row->depth - 1);
         prof_put_own_rows(job, &figures.table);
     }
+    if (!first)
+        prof_put_no_rows(job);
     prof_put_cut(job, cut);
     prof_put_legend(job, &figures);
 }

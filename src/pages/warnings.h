@@ -28,11 +28,11 @@ static const struct prof_fault_words {
     {"stray", "stopped when it was not open",
      "Start it on the same thread first, and stop it once. Work that moves between threads needs a "
      "span."},
-    {"backwards", "saw the clock go back",
+    {"backwards", "saw the clock go back, or was given a negative duration",
      "Those calls are counted, but not timed. If it goes on, set PROF_CLOCK=monotonic."},
     {"clock", "saw the counter jump or drift against the monotonic clock",
      "Jumps were taken out where they could be placed. If it goes on, set PROF_CLOCK=monotonic."},
-    {"dropped", "stood in for a name over 255 bytes, or past the limit on names",
+    {"dropped", "stood in for a name that was over 255 bytes, or found no room",
      "The limits are 4096 run-time names and 8192 literal ones. Name the kind of work, not each "
      "key or URL."},
     {"dropped", "started more than 16383 levels deep",
@@ -85,38 +85,45 @@ static void prof_warn_of_faults(prof_job *job, size_t kind)
                   prof_plural(sections - PROF_WARNINGS_OF_A_KIND));
 }
 
-/* Over half of a thread's time, and enough of it to mean something. */
-static bool prof_is_poorly_covered(const prof_thread_row *thread)
-{
-    return thread->longest_gap_after && thread->sums.unaccounted_ns > thread->sums.busy_ns &&
-           thread->sums.unaccounted_ns >= 10 * PROF_MILLISECOND;
-}
-
-static void prof_warn_of_coverage(prof_job *job)
+/* The thread with most time that is in no row, if that is over half of its time and enough to mean
+ * something. The time is either outside all sections, or in the own code of one that is open. */
+static const prof_thread_row *prof_worst_covered(const prof_snapshot *snapshot, bool in_open,
+                                                 uint64_t *missing_ns)
 {
     const prof_thread_row *worst = NULL;
-    size_t count = 0;
-    for (size_t i = 0; i < job->snapshot.thread_count; i++) {
-        const prof_thread_row *thread = &job->snapshot.threads[i];
-        if (!prof_is_poorly_covered(thread))
-            continue;
-        count++;
-        if (!worst || thread->sums.unaccounted_ns > worst->sums.unaccounted_ns)
+    *missing_ns = 10 * PROF_MILLISECOND - 1;
+    for (size_t i = 0; i < snapshot->thread_count; i++) {
+        const prof_thread_row *thread = &snapshot->threads[i];
+        const uint64_t ns = in_open ? thread->sums.in_open_ns : thread->sums.unaccounted_ns;
+        if ((in_open ? thread->sums.calls : thread->longest_gap_after) &&
+            ns > thread->sums.busy_ns && ns > *missing_ns) {
             worst = thread;
+            *missing_ns = ns;
+        }
     }
+    return worst;
+}
+
+static void prof_warn_of_coverage(prof_job *job, bool in_open)
+{
+    uint64_t missing_ns;
+    const prof_thread_row *worst = prof_worst_covered(&job->snapshot, in_open, &missing_ns);
     if (!worst)
         return;
     const prof_text name = prof_text_of(worst->who.name);
-    const prof_text after = prof_section_name(worst->longest_gap_after);
-    const uint64_t whole_ns = worst->sums.busy_ns + worst->sums.unaccounted_ns;
-    prof_warn(job,
-              count > 1 ? "Other threads are alike. Put a section around what comes next, even if "
-                          "it only waits."
-                        : "Put a section around what comes next, even if it only waits.",
-              "unaccounted: sections cover only %s of thread %u%s%.*s; its longest gap came after "
-              "'%.*s'.",
-              prof_percent(worst->sums.busy_ns, whole_ns).text, worst->who.tid, name.len ? " " : "",
-              PROF_ESCAPED(name), PROF_ESCAPED(after));
+    const prof_text section =
+        prof_section_name(in_open ? worst->longest_open : worst->longest_gap_after);
+    prof_warn(
+        job,
+        in_open
+            ? "That time is in no row until it ends. Put sections inside it, around its waits too."
+            : "Put a section around what comes next, even if it only waits.",
+        "%s: sections cover only %s of thread %u%s%.*s; %s '%.*s'.",
+        in_open ? "open" : "unaccounted",
+        prof_percent(worst->sums.busy_ns, (prof_u128)worst->sums.busy_ns + missing_ns).text,
+        worst->who.tid, name.len ? " " : "", PROF_ESCAPED(name),
+        in_open ? "the rest is in the unended" : "its longest gap came after",
+        PROF_ESCAPED(section));
 }
 
 static void prof_warn_of_clock(prof_job *job)
@@ -140,15 +147,17 @@ static void prof_warn_of_clock(prof_job *job)
 
 static void prof_warn_of_window(prof_job *job)
 {
-    const bool too_young = job->snapshot.window_ns < job->request.last_ns;
+    const prof_snapshot *snapshot = &job->snapshot;
     if (job->window_is_off)
         prof_warn(job,
-                  "History is kept by the endpoint, or by calling prof_tick once or twice a second "
-                  "in this process.",
+                  snapshot->uptime_ns < job->request.last_ns
+                      ? "The server has not run that long."
+                      : "History is kept by the endpoint, or by calling prof_tick once or twice a "
+                        "second in this process.",
                   "window: there is no history %s %s; this page covers the last %s.",
-                  too_young ? "as old as" : "from close to",
+                  snapshot->window_ns < job->request.last_ns ? "as old as" : "from close to",
                   prof_duration(job->request.last_ns).text,
-                  prof_duration(job->snapshot.window_ns).text);
+                  prof_duration(snapshot->window_ns).text);
 }
 
 /* Those that bear on any figure. */
@@ -178,5 +187,6 @@ static void prof_warn_of_all(prof_job *job)
 {
     prof_warn_of_window(job);
     prof_warn_of_recording(job);
-    prof_warn_of_coverage(job);
+    prof_warn_of_coverage(job, false);
+    prof_warn_of_coverage(job, true);
 }

@@ -66,7 +66,7 @@ static prof_history_slot *prof_history_find(uint64_t span_ns)
         prof_history_slot *slot = &prof_history.slots[i];
         if (!prof_history_pin(slot))
             continue;
-        const uint64_t miss = prof_distance(prof_less(now, slot->taken_ns), span_ns);
+        const uint64_t miss = prof_distance(prof_sub_or_zero(now, slot->taken_ns), span_ns);
         prof_history_unpin(miss < best_miss ? best : slot);
         if (miss < best_miss) {
             best = slot;

@@ -11,11 +11,11 @@ typedef struct prof_section_faults {
     uint64_t counts[PROF_FAULT_KINDS];
 } prof_section_faults;
 
-/* Followed by the place of each path's record, or 0. A record is prof_sums and a packed histogram.
- */
+/* Followed by the place of each path's record, or 0. A record is its sums and packed buckets. */
 typedef struct prof_moment {
     size_t mapped_size;
     uint64_t taken_ns;
+    uint32_t flips;
     size_t path_count;
     size_t thread_count, threads_at; /* prof_thread_sums, by shard */
     size_t fault_count, faults_at;   /* prof_section_faults, by rising section */
@@ -50,13 +50,15 @@ static char *prof_draft_room(prof_moment_draft *draft, size_t size)
     return room;
 }
 
-static void prof_draft_begin(prof_moment_draft *draft, uint64_t taken_ns, size_t path_count)
+static void prof_draft_begin(prof_moment_draft *draft, uint64_t taken_ns, uint32_t flips,
+                             size_t path_count)
 {
     const size_t size = sizeof(prof_moment) + path_count * sizeof(size_t);
     if (!prof_draft_room(draft, size))
         return;
     draft->buffer.len = size;
     prof_draft_head(draft)->taken_ns = taken_ns;
+    prof_draft_head(draft)->flips = flips;
     prof_draft_head(draft)->path_count = path_count;
 }
 
@@ -133,6 +135,7 @@ static void prof_subtract_threads(prof_thread_row *threads, size_t count, const 
         threads[i].sums.busy_ns -= before[i].busy_ns;
         threads[i].sums.unaccounted_ns -= before[i].unaccounted_ns;
         threads[i].sums.probe_ns -= before[i].probe_ns;
+        threads[i].sums.in_open_ns -= before[i].in_open_ns;
     }
 }
 
@@ -148,6 +151,6 @@ static void prof_subtract_faults(prof_section_faults *faults, size_t count,
         for (size_t kind = 0;
              before < end && before->section == faults[i].section && kind < PROF_FAULT_KINDS;
              kind++)
-            faults[i].counts[kind] = prof_less(faults[i].counts[kind], before->counts[kind]);
+            faults[i].counts[kind] = prof_sub_or_zero(faults[i].counts[kind], before->counts[kind]);
     }
 }

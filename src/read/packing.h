@@ -91,7 +91,7 @@ static uint64_t prof_subtract_packed(prof_histogram *histogram, const uint64_t *
             in = prof_unpack_chunk(in, before);
         uint64_t *counts = prof_histogram_chunk(histogram, chunk);
         for (size_t i = 0; i < PROF_CHUNK_BUCKETS; i++)
-            remaining += counts[i] = prof_less(counts[i], before[i]);
+            remaining += counts[i] = prof_sub_or_zero(counts[i], before[i]);
     }
     return remaining;
 }

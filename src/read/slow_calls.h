@@ -135,7 +135,7 @@ static size_t prof_choose_candidates(prof_candidate **list, size_t count, size_t
 
 static uint64_t prof_ns_since_load(uint64_t ticks)
 {
-    return prof_ticks_to_ns(prof_less(ticks, prof_clock.loaded.ticks));
+    return prof_ticks_to_ns(prof_sub_or_zero(ticks, prof_clock.loaded.ticks));
 }
 
 /* A call comes before those inside it, and after those that ended before it. */
@@ -166,7 +166,7 @@ static void prof_place_inner_call(prof_inner_call *inner, prof_inner_call *paren
     inner->start_ns = prof_min(prof_max(inner->start_ns, parent->start_ns), parent_end);
     inner->duration_ns = prof_min(inner->duration_ns, parent_end - inner->start_ns);
     inner->off_cpu_ns = prof_min(inner->off_cpu_ns, inner->duration_ns);
-    inner->own_excess_ns = prof_less(inner->duration_ns, prof_expected_ns(inner->path));
+    inner->own_excess_ns = prof_sub_or_zero(inner->duration_ns, prof_expected_ns(inner->path));
     parent->own_excess_ns -= inner->own_excess_ns;
 }
 
@@ -177,14 +177,14 @@ static void prof_build_tree(const prof_snapshot *snapshot, const prof_story *sto
     uint16_t stack_depths[PROF_KEPT_CALLS + 1] = {0};
     prof_inner_call *latest = tree;
     tree->duration_ns = slow->duration_ns;
-    tree->own_excess_ns = prof_less(slow->duration_ns, slow->path->usual_ns);
+    tree->own_excess_ns = prof_sub_or_zero(slow->duration_ns, slow->path->usual_ns);
     for (size_t i = 0; i < story->head.calls_kept; i++) {
-        const prof_call *call = &story->calls[i];
+        const prof_recent_call *call = &story->calls[i];
         prof_inner_call *inner = latest + 1;
         inner->path = prof_path_of_tally(snapshot, call->tally);
         if (!inner->path)
             continue;
-        inner->start_ns = prof_less(prof_ns_since_load(call->start_ticks), slow->begin_ns);
+        inner->start_ns = prof_sub_or_zero(prof_ns_since_load(call->start_ticks), slow->begin_ns);
         inner->duration_ns = prof_ticks_to_ns(call->ticks);
         inner->off_cpu_ns = call->depth_and_wait >> 16;
         stack_depths[inner - tree] = (uint16_t)call->depth_and_wait;
@@ -207,12 +207,12 @@ static void prof_account_for(prof_slow_call *slow, const prof_story *story, prof
     uint64_t rest_ns = slow->duration_ns;
     for (prof_inner_call *inner = tree + 1; inner <= tree + slow->call_count; inner++) {
         if (inner->depth == 1)
-            rest_ns = prof_less(rest_ns, inner->duration_ns);
+            rest_ns = prof_sub_or_zero(rest_ns, inner->duration_ns);
         if ((int64_t)inner->own_excess_ns > (int64_t)worst->own_excess_ns)
             worst = inner;
     }
     worst->culprit = prof_not_negative(worst->own_excess_ns) > slow->duration_ns / 10;
-    slow->omitted_calls = prof_less(story->head.calls_inside, slow->call_count);
+    slow->omitted_calls = prof_sub_or_zero(story->head.calls_inside, slow->call_count);
     slow->self_ns =
         slow->omitted_calls
             ? prof_min(rest_ns, prof_ticks_to_ns(prof_not_negative(story->head.self_ticks)))
@@ -236,7 +236,7 @@ static bool prof_tell_story(const prof_snapshot *snapshot, const prof_story *sto
     slow->duration_ns = prof_ticks_to_ns(head->ticks);
     slow->off_cpu_ns = prof_min(head->off_cpu_ns, slow->duration_ns);
     slow->begin_ns = prof_ns_since_load(head->start_ticks);
-    slow->age_ns = prof_less(snapshot->taken_ns, head->ended_ns);
+    slow->age_ns = prof_sub_or_zero(snapshot->taken_ns, head->ended_ns);
     slow->began_utc_ns = snapshot->utc_ns - snapshot->taken_ns + head->ended_ns - slow->duration_ns;
     prof_build_tree(snapshot, story, slow, tree);
     prof_account_for(slow, story, tree);

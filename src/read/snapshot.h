@@ -43,8 +43,8 @@ typedef struct prof_snapshot {
     prof_moment *moment; /* with PROF_WITH_MOMENT; the caller frees it */
 
     uint64_t taken_ns, utc_ns, uptime_ns, window_ns;
-    bool enabled;
-    int64_t slip_ticks; /* of the counter against the kernel's clock, since start */
+    bool enabled, has_flipped; /* the switch, now and in the window */
+    int64_t slip_ticks;        /* of the counter against the kernel's clock, since start */
     size_t arena_used;
     uint64_t probe_ns, unaccounted_ns;
     prof_u128 self_ns;
@@ -92,7 +92,7 @@ static void prof_settle(prof_sums *sums)
     const uint64_t total_ns = prof_saturate(sums->total_ns);
     const uint64_t self_ns = prof_min(prof_saturate(sums->self_ns), total_ns);
     if (!self_ns)
-        sums->probe_ns += (uint64_t)sums->self_ns;
+        sums->probe_ns = prof_not_negative(sums->probe_ns + (uint64_t)sums->self_ns);
     sums->self_ns = self_ns;
     sums->total_ns = total_ns;
     sums->off_cpu_ns = prof_min(prof_saturate(sums->off_cpu_ns), total_ns);
@@ -119,8 +119,7 @@ static void prof_row_fill(prof_row *row, prof_section section, const prof_calls 
         stats->max_ns = calls->max_ns;
         stats->mean_ns = prof_within(prof_saturate(sums->measured_ns / sums->measured), calls);
         row->too_short =
-            !row->is_span && !row->estimated &&
-            stats->mean_ns < prof_cost_ns(2, prof_costs.inside_q8 + prof_costs.outside_q8);
+            !row->is_span && !row->estimated && stats->mean_ns < 2 * prof_section_cost_ns();
     }
     if (sums->binned) {
         prof_rank_search search = prof_search_ranks(&calls->histogram);
@@ -267,16 +266,13 @@ static void prof_total_threads(prof_snapshot *snapshot)
 {
     for (size_t i = 0; i < snapshot->thread_count; i++) {
         prof_thread_sums *sums = &snapshot->threads[i].sums;
-        snapshot->probe_ns += sums->probe_ns;
-        if ((int64_t)sums->unaccounted_ns < 0) { /* the probes cost less than was thought */
-            snapshot->probe_ns += sums->unaccounted_ns;
-            sums->unaccounted_ns = 0;
-        }
+        snapshot->probe_ns += prof_not_negative(sums->probe_ns);
+        sums->unaccounted_ns = prof_not_negative(sums->unaccounted_ns);
+        sums->in_open_ns = prof_not_negative(sums->in_open_ns);
         sums->busy_ns = prof_not_negative(sums->busy_ns);
         snapshot->unaccounted_ns =
             prof_saturate((prof_u128)snapshot->unaccounted_ns + sums->unaccounted_ns);
     }
-    snapshot->probe_ns = prof_not_negative(snapshot->probe_ns);
 }
 
 static void prof_link_paths(prof_snapshot *snapshot)
@@ -326,10 +322,12 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     snapshot->window_ns = since ? now.ns - since->taken_ns : snapshot->uptime_ns;
     snapshot->slip_ticks = prof_clock_slip(&prof_clock.loaded, &now);
     snapshot->enabled = PROF_LOAD(prof_shared->gate) != 0;
+    const uint32_t flips = PROF_LOAD(prof_shared->flips);
+    snapshot->has_flipped = flips != (since ? since->flips : 0);
     snapshot->arena_used = prof_arena_used();
 
     if (parts & PROF_WITH_MOMENT)
-        prof_draft_begin(&snapshot->draft, now.ns, snapshot->path_count);
+        prof_draft_begin(&snapshot->draft, now.ns, flips, snapshot->path_count);
     prof_read_threads(snapshot);
     for (prof_section section = 1;
          section < sections && parts & (PROF_WITH_SECTIONS | PROF_WITH_MOMENT); section++)
@@ -352,7 +350,7 @@ static bool prof_snapshot_take(prof_snapshot *snapshot, prof_scratch *scratch, u
     return !scratch->failed;
 }
 
-/* Room to unpack a row's buckets in, once the snapshot is taken. */
+/* Room to unpack a row's buckets in: working memory that a taken snapshot no longer needs. */
 static prof_histogram *prof_spare_histogram(prof_snapshot *snapshot)
 {
     return &snapshot->of_path->histogram;

@@ -52,8 +52,7 @@ static void prof_calls_add(prof_calls *calls, const prof_calls *more)
     prof_histogram_add(&calls->histogram, &more->histogram);
 }
 
-/* Counts down the links and chunks that a reader may still follow: a spoiled arena can hold cycles.
- */
+/* The links and chunks that a reader may still follow: a spoiled arena can hold cycles. */
 typedef uint64_t prof_budget;
 
 static prof_budget prof_full_budget(void)
@@ -154,7 +153,7 @@ static void prof_read_durations(prof_calls *calls, const prof_tally *tally, prof
         if (PROF_LOAD(tally->ended) == ended || (pass && doubt_ns <= calls->max_ns))
             break;
     }
-    *budget = prof_less(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
+    *budget = prof_sub_or_zero(*budget, (uint64_t)__builtin_popcountll(calls->histogram.chunks));
     if (calls->sums.measured)
         calls->min_ns = prof_tally_ns(tally, PROF_LOAD(tally->min_ticks));
 }
@@ -178,14 +177,14 @@ typedef struct prof_guess {
 static prof_guess prof_guess_untimed(const prof_tally *tally)
 {
     prof_guess guess = {0, {0, 0}, 0};
-    prof_times early;
+    prof_times typical;
     prof_load_words(&guess.all, &tally->guessed, sizeof guess.all);
     const uint64_t stood_for = PROF_LOAD(tally->stood_for);
     guess.calls = PROF_LOAD(tally->untimed);
     if (guess.calls == stood_for)
         return guess;
-    prof_load_words(&early, &tally->early_sample, sizeof early);
-    const prof_times basis = stood_for ? guess.all : early;
+    prof_load_words(&typical, &tally->typical, sizeof typical);
+    const prof_times basis = stood_for ? guess.all : typical;
     const uint64_t since = guess.calls - stood_for;
     const uint64_t self_ns =
         prof_scale(prof_not_negative(basis.self_ns), since, prof_max(stood_for, 1));

@@ -9,6 +9,7 @@ enum { PROF_LISTED_FRAMES = 64 };
 
 typedef struct prof_thread_sums {
     uint64_t calls, busy_ns, unaccounted_ns, probe_ns;
+    uint64_t in_open_ns; /* the self time so far of `longest_open`, which is in no row yet */
 } prof_thread_sums;
 
 typedef struct prof_open_section {
@@ -24,7 +25,7 @@ typedef struct prof_thread_row {
     bool alive;
     uint64_t earlier_threads;
     prof_thread_sums sums;
-    prof_section longest_gap_after;
+    prof_section longest_gap_after, longest_open;
 
     /* The section with most self time, and the one being added up. */
     prof_section busiest, summing;
@@ -54,6 +55,17 @@ static bool prof_frames_are_current(const prof_shard *shard)
     return PROF_LOAD(shard->gate) == PROF_LOAD(prof_shared->gate);
 }
 
+static void prof_find_longest_open(prof_thread_row *row, const prof_frame *frames, size_t depth)
+{
+    for (size_t at = 1; at <= depth && at <= PROF_LISTED_FRAMES; at++) {
+        const uint64_t ns = prof_ticks_to_ns(prof_not_negative(PROF_LOAD(frames[at].self_ticks)));
+        if (ns > row->sums.in_open_ns) {
+            row->sums.in_open_ns = ns;
+            row->longest_open = (prof_section)PROF_LOAD(frames[at].key);
+        }
+    }
+}
+
 static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof_budget *budget)
 {
     size_t depth;
@@ -70,6 +82,8 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
     row->sums.busy_ns = row->sums.probe_ns;
     row->sums.unaccounted_ns = prof_signed_ticks_to_ns(PROF_LOAD(frames->self_ticks)) -
                                prof_untimed_children_ns(&shard->top_level, budget);
+    if (row->alive && prof_frames_are_current(shard))
+        prof_find_longest_open(row, frames, depth);
 }
 
 /* Adds to each section's count what a dead thread left open. A successor will count those as
@@ -136,7 +150,7 @@ static void prof_read_open_sections(prof_thread_row *row, prof_scratch *scratch)
         if ((prof_section)PROF_LOAD(frame->key) != open->section ||
             PROF_LOAD(frame->start_ticks) != starts[kept])
             break;
-        open->age_ns = open->timed ? prof_ticks_to_ns(prof_less(now, starts[kept])) : 0;
+        open->age_ns = open->timed ? prof_ticks_to_ns(prof_sub_or_zero(now, starts[kept])) : 0;
         row->oldest_ns = prof_max(row->oldest_ns, open->age_ns);
     }
     row->depth = kept ? row->open[kept - 1].depth : 0;

@@ -42,7 +42,7 @@ PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
 
 PROF_INLINE size_t prof_bucket_width_bits(size_t bucket)
 {
-    return prof_less(bucket / PROF_CHUNK_BUCKETS, 1);
+    return prof_sub_or_zero(bucket / PROF_CHUNK_BUCKETS, 1);
 }
 
 PROF_INLINE uint64_t prof_bucket_lowest(size_t bucket)

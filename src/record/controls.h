@@ -51,7 +51,8 @@ void prof_unwind(int mark)
         prof_count_fault(prof_frame_section(shard->top), PROF_DROPPED_IN_HANDLER);
         prof_dissolve(shard);
     }
-    shard->too_deep = (uint32_t)prof_min(shard->too_deep, prof_less(depth, shard->top->depth));
+    shard->too_deep =
+        (uint32_t)prof_min(shard->too_deep, prof_sub_or_zero(depth, shard->top->depth));
     if (shard->top->depth > depth)
         prof_timeline_advance(shard, prof_ticks());
     while (shard->top->depth > depth)
@@ -61,7 +62,7 @@ void prof_unwind(int mark)
 
 void prof_note(const char *text, size_t len)
 {
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
         return;

@@ -32,7 +32,7 @@ typedef enum prof_fault {
 /* The text follows it in memory. */
 typedef struct prof_name {
     uint64_t faults[PROF_FAULT_KINDS];
-    uint64_t exported[2]; /* belongs to the metrics page */
+    uint64_t exported_self_ns, exported_off_cpu_ns; /* for metrics */
     struct prof_path *paths;
     prof_section section;
     uint32_t len;

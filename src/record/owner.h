@@ -53,8 +53,7 @@ static prof_shard *prof_own_shard(void)
                : prof_shard_at(entry);
 }
 
-/* A signal handler that comes before the mark has finished by then; one that comes after sees it.
- */
+/* A signal handler before the mark has finished by then, and one after it sees it. */
 PROF_INLINE void prof_mark_busy(prof_shard *shard)
 {
     __atomic_store_n(&shard->entry, PROF_BUSY, __ATOMIC_RELAXED);
@@ -161,6 +160,9 @@ static void prof_shard_set_name(prof_shard *shard, const char *name)
     shard->identity_number++;
 }
 
+/* Looking at every shard is slow, so a thread that found none waits this many probes. */
+enum { PROF_CLAIM_DELAY = 4096 };
+
 /* Gives the calling thread a shard, already entered; or NULL at a limit. */
 PROF_NOINLINE static prof_shard *prof_claim(void)
 {
@@ -176,10 +178,9 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
         prof_shard_set_name(shard, "");
         PROF_ADD(shard->owners, 1);
         PROF_STORE(shard->gate, prof_gate_after(0));
-        memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = prof_thread.errand.claim_delay ? PROF_PARDONS : 0;
+        prof_pardons_reset(&shard->pardons, prof_thread.errand.claim_delay != 0);
     }
-    prof_thread.errand.claim_delay = shard ? 0 : 4096;
+    prof_thread.errand.claim_delay = shard ? 0 : PROF_CLAIM_DELAY;
     PROF_STORE(prof_thread.entry, shard ? &shard->entry : PROF_NO_SHARD);
     errno = saved_errno;
     return shard;
@@ -204,8 +205,7 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     const uint32_t gate = PROF_LOAD(prof_shared->gate);
     if (shard->gate != gate) {
         prof_stack_reset(shard);
-        memset(&shard->pardons, 0, sizeof shard->pardons);
-        shard->pardons.left = PROF_PARDONS;
+        prof_pardons_reset(&shard->pardons, true);
         PROF_STORE(shard->gate, gate);
     }
     return shard;

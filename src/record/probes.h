@@ -6,8 +6,9 @@
  *   - the clock went forward, and is not due for a check;
  *   - the duration sets no record, and its predecessor's bucket exists.
  *
- * It tests all that before it changes anything, and hands any other case to a function that ends in
- * _slowly. The counter is read first, so that the rest runs while the read completes. */
+ * It tests all that before it changes anything, and hands any other case on from where it stands:
+ * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
+ * counter. The counter is read first, so that the rest runs while the read completes. */
 #pragma once
 
 #include "load.h"
@@ -226,8 +227,7 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
 }
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
- * little follows its read, and a fence keeps that from overlapping the work by an unknown amount.
- */
+ * little follows its read, and a fence keeps that from overlapping the work unevenly. */
 PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
                                           int64_t n, prof_caller caller)
 {
@@ -250,7 +250,6 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
 PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *site, int64_t n,
                                              prof_caller caller)
 {
-
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
         prof_sample_any(shard, section, site, n, caller);

@@ -30,7 +30,7 @@ static uint64_t prof_rehearse(prof_section section, int64_t n)
             prof_probe_sampled(gate, section, NULL, n);
         prof_probe_stop(gate, section, NULL);
     }
-    return prof_less(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
+    return prof_sub_or_zero(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
 }
 
 /* The part of that which falls inside a timed call. */
@@ -41,7 +41,8 @@ static uint64_t prof_rehearse_inside(const prof_tally *tally, int64_t n)
     return (tally->self_ticks - self_before) * 256 / prof_max(tally->ended - ended_before, 1);
 }
 
-/* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, and new. */
+/* Medians, as an interrupt can spoil a round. `shard` is the calling thread's, in a profile that
+ * has only the two built-in names; any two will do. */
 static void prof_costs_measure(prof_shard *shard)
 {
     prof_rehearse(PROF_OTHER, 1);
@@ -58,7 +59,8 @@ static void prof_costs_measure(prof_shard *shard)
         untimed[round] = prof_rehearse(PROF_OUTSIDE, 2);
     }
     prof_costs.inside_q8 = prof_median(inside, PROF_REHEARSALS);
-    prof_costs.outside_q8 = prof_less(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
+    prof_costs.outside_q8 =
+        prof_sub_or_zero(prof_median(whole, PROF_REHEARSALS), prof_costs.inside_q8);
     prof_costs.sample_q8 = prof_median(sample, PROF_REHEARSALS);
     prof_costs.untimed_q8 = prof_median(untimed, PROF_REHEARSALS);
 }

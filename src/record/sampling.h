@@ -1,12 +1,10 @@
 /* Sampling: which calls are timed, and what each timed one says of those that were not. With no
- * counter read in them, untimed calls are charged to their parent; the next sample takes them out.
- */
+ * counter read in them, untimed calls are charged to their parent; each sample takes some out. */
 #pragma once
 
 #include "shard.h"
 
-/* Lists the tally with its parent, so that a reader can take out the calls since the last sample.
- */
+/* Lists the tally with its parent, so that a reader can take out the latest untimed calls. */
 static void prof_sampling_begin(prof_tally *tally, prof_tally *parent)
 {
     tally->is_sampled = true;
@@ -28,8 +26,7 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
     return PROF_SAMPLE;
 }
 
-/* The most that untimed calls can have taken: their parent's self time. One preempted sample would
- * otherwise count many times over. */
+/* The most that untimed calls can have taken: their parent's self time. */
 static uint64_t prof_room_for_guesses(const prof_frame *parent)
 {
     const prof_tally *tally = parent->tally;
@@ -39,28 +36,41 @@ static uint64_t prof_room_for_guesses(const prof_frame *parent)
     return prof_ticks_to_ns(prof_not_negative(tally->self_ticks + parent->self_ticks));
 }
 
-/* A timed call stands for the untimed ones since the last. Returns how many it is counted for. */
+/* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
+enum { PROF_WILDEST_SAMPLE = 128 };
+
+/* What a sample says that each untimed call took. They had no counter reads to pay for. */
+static prof_times prof_typical_call(const prof_tally *tally, uint64_t total_ns, uint64_t self_ns)
+{
+    const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
+    const uint64_t mean_ns =
+        prof_not_negative(tally->guessed.total_ns) / prof_max(tally->stood_for, 1);
+    const uint64_t usual_ns =
+        prof_max(mean_ns, prof_not_negative(tally->typical.total_ns)) + reads_ns;
+    const uint64_t stall_ns =
+        tally->ended && usual_ns ? prof_sub_or_zero(total_ns, PROF_WILDEST_SAMPLE * usual_ns) : 0;
+    const prof_times typical = {total_ns - reads_ns - stall_ns,
+                                self_ns - reads_ns -
+                                    prof_min(stall_ns, prof_not_negative(self_ns))};
+    return typical;
+}
+
+/* A timed call stands for the untimed ones since the last. Returns their time. */
 static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
 {
     prof_tally *tally = frame->tally;
-    const uint64_t self_ns = prof_signed_ticks_to_ns(frame->self_ticks);
     const uint64_t skipped = tally->untimed - tally->stood_for;
-    if (!tally->stood_for) {
-        const uint64_t reads_ns = prof_cost_ns(1, prof_costs.sample_q8);
-        PROF_STORE(tally->early_sample.total_ns, total_ns - reads_ns);
-        PROF_STORE(tally->early_sample.self_ns, self_ns - reads_ns);
-    }
-
-    /* They had no counter reads to pay for. */
-    const uint64_t reads_ns = prof_cost_ns(skipped, prof_costs.sample_q8);
-    const uint64_t excess_ns = prof_less(prof_not_negative(skipped * self_ns - reads_ns),
-                                         prof_room_for_guesses(frame - 1));
-    const uint64_t guessed_self_ns = skipped * self_ns - reads_ns - excess_ns;
-    PROF_ADD(tally->guessed.total_ns, skipped * total_ns - reads_ns - excess_ns);
-    PROF_ADD(tally->guessed.self_ns, guessed_self_ns);
+    const prof_times each =
+        prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));
+    const uint64_t excess_ns = prof_sub_or_zero(prof_not_negative(skipped * each.self_ns),
+                                                prof_room_for_guesses(frame - 1));
+    const prof_times all = {skipped * each.total_ns - excess_ns,
+                            skipped * each.self_ns - excess_ns};
+    prof_store_words(&tally->typical, &each, sizeof each);
+    PROF_ADD(tally->guessed.total_ns, all.total_ns);
+    PROF_ADD(tally->guessed.self_ns, all.self_ns);
     PROF_STORE(tally->stood_for, tally->untimed);
-    PROF_ADD(
-        frame[-1].self_ticks,
-        -prof_signed_ns_to_ticks(guessed_self_ns + prof_cost_ns(skipped, prof_costs.untimed_q8)));
-    return excess_ns && self_ns ? skipped - excess_ns / self_ns : skipped;
+    PROF_ADD(frame[-1].self_ticks,
+             -prof_signed_ns_to_ticks(all.self_ns + prof_cost_ns(skipped, prof_costs.untimed_q8)));
+    return all.total_ns;
 }

@@ -50,11 +50,11 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
 } prof_frame;
 
 /* A call that ended, kept in case one around it proves slow. */
-typedef struct prof_call {
+typedef struct prof_recent_call {
     const prof_tally *tally;
     uint64_t start_ticks, ticks;
     uint64_t depth_and_wait; /* off-CPU ns, above 16 bits of depth */
-} prof_call;
+} prof_recent_call;
 
 typedef struct prof_identity {
     uint32_t pid, tid;
@@ -119,7 +119,7 @@ typedef struct prof_shard {
     prof_tally top_level __attribute__((aligned(PROF_CACHE_LINE))); /* the tally of frame 0 */
     prof_slot first_slots[PROF_SLOTS_FOR(PROF_FIRST_HOMES)];
     prof_frame first_frames[PROF_FIRST_FRAMES];
-    prof_call recent[PROF_RECENT_CALLS];
+    prof_recent_call recent[PROF_RECENT_CALLS];
 } prof_shard;
 
 /* The rest of what all processes share. */
@@ -128,7 +128,7 @@ typedef struct prof_shared_state {
     uint32_t flips __attribute__((aligned(PROF_CACHE_LINE)));
     uint32_t paths_made;
     uint32_t shard_count;
-    uint64_t exported[8]; /* belongs to the metrics page */
+    uint64_t exported_unaccounted_ns, exported_probe_ns, exported_faults[4]; /* for metrics */
     prof_shard *shards[PROF_THREADS];
 } prof_shared_state;
 
@@ -139,12 +139,16 @@ static struct prof_probe_costs {
     uint64_t inside_q8, outside_q8; /* the parts of an empty section in itself and in its parent */
     uint64_t sample_q8;             /* the part inside a sampled call that is timed */
     uint64_t untimed_q8;            /* the whole of an untimed one */
-
 } prof_costs;
 
 static uint64_t prof_cost_ns(uint64_t calls, uint64_t cost_q8)
 {
     return prof_ticks_to_ns((uint64_t)((prof_u128)calls * cost_q8 >> 8));
+}
+
+static uint64_t prof_section_cost_ns(void)
+{
+    return prof_cost_ns(1, prof_costs.inside_q8 + prof_costs.outside_q8);
 }
 
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
@@ -163,17 +167,18 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
 }
 
 /* A tally's key in the index is its section, below the low half of its parent's address. These are
- * no address. Nothing is indexed under PROF_TANGLED, so such a frame's children take the slow path.
- */
+ * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
 #define PROF_SPAN_KEY (UINT64_C(1) << 32)
 #define PROF_RECORD_KEY (UINT64_C(2) << 32)
 #define PROF_TANGLED (UINT64_C(3) << 32)
 
+/* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
 PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
 {
     return ((uint64_t)(uintptr_t)parent + 4) << 32;
 }
 
+/* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
 PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));

@@ -45,7 +45,7 @@ PROF_INLINE uint32_t prof_story_keep_calls(prof_story *story, const prof_shard *
     for (uint64_t back = 1; count > PROF_KEPT_CALLS && back <= count; back++)
         ties -= shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks > cutoff;
     for (uint64_t back = 1; back <= count; back++) {
-        const prof_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
+        const prof_recent_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
         if (call->ticks < cutoff || (call->ticks == cutoff && !ties))
             continue;
         ties -= call->ticks == cutoff;

@@ -22,7 +22,8 @@ typedef struct prof_story {
     uint64_t identity_number; /* of `who`, which is copied only when it has changed */
     prof_story_head head;
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
-    prof_call calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
+    prof_recent_call
+        calls[PROF_KEPT_CALLS]; /* latest first, and so parents before their children */
 } prof_story;
 
 typedef struct prof_podium {
@@ -75,7 +76,7 @@ static prof_seat *prof_free_seat(prof_slow_log *log)
 /* A duration that halves with each minute of age. */
 static uint64_t prof_faded_ticks(const prof_seat *seat, uint64_t now_ns)
 {
-    return seat->ticks >> prof_min(prof_less(now_ns, seat->ended_ns) / PROF_MINUTE, 63);
+    return seat->ticks >> prof_min(prof_sub_or_zero(now_ns, seat->ended_ns) / PROF_MINUTE, 63);
 }
 
 /* A seat of the path that would hold more than its share if the newcomer had one too. */
@@ -91,7 +92,7 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
         if (own && holder->seats_held >= PROF_SEATS_A_PATH)
             return seat;
         const uint64_t spare =
-            (uint64_t)prof_less(holder->seats_held + own, 1) * holder->seat_price;
+            (uint64_t)prof_sub_or_zero(holder->seats_held + own, 1) * holder->seat_price;
         if (spare < most)
             continue;
         const uint64_t faded = prof_faded_ticks(seat, newcomer->ended_ns);
@@ -109,7 +110,8 @@ static prof_seat *prof_seat_of_richest(prof_slow_log *log, const prof_seat *newc
 static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals, size_t count,
                                 uint64_t now_ns)
 {
-    const uint64_t reach_ns = prof_less(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
+    const uint64_t reach_ns =
+        prof_sub_or_zero(now_ns, seat->ended_ns + PROF_MINUTE) / 4 + PROF_SECOND;
     unsigned slower = 0, slower_since = 0;
     for (size_t i = 0; i < count; i++) {
         const bool beats =
@@ -127,7 +129,7 @@ static uint64_t prof_seat_worth(const prof_seat *seat, prof_seat *const *rivals,
 static prof_seat *prof_least_worthy(prof_slow_log *log, const prof_podium *holder,
                                     prof_seat *newcomer)
 {
-    const uint64_t now_ns = newcomer->ended_ns, minute_ago = prof_less(now_ns, PROF_MINUTE);
+    const uint64_t now_ns = newcomer->ended_ns, minute_ago = prof_sub_or_zero(now_ns, PROF_MINUTE);
     prof_seat *rivals[PROF_SEATS + 1];
     size_t count = 0, old = 0;
     for (prof_seat *seat = log->seats; seat < log->seats + PROF_SEATS; seat++) {

@@ -43,7 +43,7 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
 {
     if (PROF_UNLIKELY(!span))
         return;
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     if (PROF_UNLIKELY((gate & (PROF_GATE_ON | PROF_GATE_NO_COUNTER)) != PROF_GATE_ON)) {
         prof_span_begin_slowly(span, section);
         return;
@@ -111,7 +111,7 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
         return;
     uint64_t now = 0;
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
@@ -151,7 +151,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 {
-    const uint32_t gate = PROF_PEEK(*PROF_PEEK(prof_gate));
+    const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);

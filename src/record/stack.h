@@ -13,11 +13,11 @@
 PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
                                    prof_tally *tally, prof_caller caller)
 {
-    PROF_POKE(frame->tally, tally);
-    PROF_POKE(frame->children_key, prof_children_key(tally));
-    PROF_POKE(frame->caller.address, caller.address);
-    PROF_POKE(frame->caller.stack, caller.stack);
-    PROF_POKE(frame->self_ticks, 0);
+    PROF_STORE_ALONE(frame->tally, tally);
+    PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
+    PROF_STORE_ALONE(frame->caller.address, caller.address);
+    PROF_STORE_ALONE(frame->caller.stack, caller.stack);
+    PROF_STORE_ALONE(frame->self_ticks, 0);
     PROF_STORE(frame->key, key);
     PROF_STORE(shard->top, frame);
 }
@@ -25,7 +25,7 @@ PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_
 PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
                                   prof_tally *tally, uint64_t now, prof_caller caller)
 {
-    PROF_POKE(frame->first_call, shard->calls);
+    PROF_STORE_ALONE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
     prof_push_untimed(shard, frame, key, tally, caller);
     return frame;
@@ -34,11 +34,11 @@ PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t
 PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
                                     uint64_t off_cpu_ns)
 {
-    prof_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    PROF_POKE(call->tally, frame->tally);
-    PROF_POKE(call->start_ticks, frame->start_ticks);
-    PROF_POKE(call->ticks, ticks);
-    PROF_POKE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
+    prof_recent_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    PROF_STORE_ALONE(call->tally, frame->tally);
+    PROF_STORE_ALONE(call->start_ticks, frame->start_ticks);
+    PROF_STORE_ALONE(call->ticks, ticks);
+    PROF_STORE_ALONE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -111,14 +111,15 @@ PROF_INLINE void prof_close(prof_shard *shard)
 
     const uint64_t ticks = shard->last_ticks - frame->start_ticks;
     const uint64_t ns = prof_ticks_to_ns(ticks);
-    const uint64_t outermost_ns = prof_less(ns, frame->extra.nested_ns);
+    const uint64_t outermost_ns = prof_sub_or_zero(ns, frame->extra.nested_ns);
     if (!frame->extra.outer_depth && prof_interests_slow_log(own, ticks, shard->last_ticks)) {
         own->to_beat_ticks = prof_slow_log_review(shard, frame, ticks);
         own->routine_until = 0; /* the bar may have come down */
     }
-    const uint64_t weight =
-        frame->key & PROF_SAMPLE ? 1 + prof_extrapolate(frame, outermost_ns) : 1;
+    const uint64_t guessed_ns =
+        frame->key & PROF_SAMPLE ? prof_extrapolate(frame, outermost_ns) : 0;
     if (frame->extra.off_cpu.total_ns) {
+        const uint64_t weight = 1 + (prof_not_negative(guessed_ns) + ns / 2) / prof_max(ns, 1);
         /* An inner call's wait is in the outer call's too. */
         if (!frame->extra.outer_depth)
             PROF_ADD(own->off_cpu.total_ns, weight * frame->extra.off_cpu.total_ns);
@@ -244,6 +245,12 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
 /* After a flip of the switch, stops come for starts that were skipped. Those come ever further out,
  * or at least never twice from one place; what does otherwise is a real stray. */
 enum { PROF_PARDONS = 256 };
+
+static void prof_pardons_reset(prof_pardons *pardons, bool starts_were_skipped)
+{
+    memset(pardons, 0, sizeof *pardons);
+    pardons->left = starts_were_skipped ? PROF_PARDONS : 0;
+}
 
 static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
 {

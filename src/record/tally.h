@@ -24,7 +24,7 @@
 typedef enum prof_tally_kind {
     PROF_PLAIN,    /* sections and spans */
     PROF_NESTING,  /* the calls of a section that had a call of the same section inside */
-    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it goes from step 4 round to 3 */
+    PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it files each call at once */
 } prof_tally_kind;
 
 /* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
@@ -58,7 +58,7 @@ typedef struct prof_tally {
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
     uint64_t stood_for;
-    prof_times guessed, early_sample;
+    prof_times guessed, typical; /* of them all, and of one by the latest sample */
     struct prof_tally *sampled_children, *next_sampled;
     bool is_sampled;
 

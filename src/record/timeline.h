@@ -81,7 +81,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
     errno = saved_errno;
 
     const uint64_t missing =
-        prof_less(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
+        prof_sub_or_zero(prof_ticks_to_ns(now - shard->cpu_read_ticks), cpu_ns - shard->cpu_ns);
     const uint64_t waited = prof_min(missing, prof_ticks_to_ns(now - shard->last_ticks));
     if (missing >= PROF_LEAST_WAIT_NS)
         shard->waited_at_ns = shard->anchor.ns;

@@ -30,34 +30,35 @@ static void prof_exchange_free(prof_exchange *exchange)
     memset(exchange, 0, sizeof *exchange);
 }
 
-static void prof_answer_plainly(prof_exchange *exchange, prof_refusal answer)
+static void prof_answer_plainly(prof_exchange *exchange, const char *status, const char *text)
 {
     char buffer[256];
     prof_writer out = prof_writer_on(buffer, sizeof buffer, prof_buffer_append, &exchange->body);
     exchange->page = NULL;
     exchange->body.len = 0;
-    exchange->status = answer.status;
+    exchange->status = status;
     exchange->content_type = PROF_PLAIN_TEXT;
-    prof_print(&out, "prof: %s.\n", answer.reason);
+    prof_print(&out, "prof: %s.\n", text);
     prof_flush(&out);
 }
 
 static void prof_answer_out_of_memory(prof_exchange *exchange)
 {
-    prof_answer_plainly(exchange,
-                        prof_refuse(PROF_UNAVAILABLE, "there is no memory for this page"));
+    prof_answer_plainly(exchange, PROF_UNAVAILABLE, "there is no memory for this page");
 }
 
-static prof_refusal prof_flip_switch(const prof_policy *policy, const prof_http_request *request,
-                                     bool on)
+static void prof_answer_switch(prof_exchange *exchange, const prof_policy *policy, prof_text method,
+                               bool on)
 {
-    if (!prof_text_is(request->method, "POST"))
-        return prof_refuse("405 Method Not Allowed", "enable and disable need POST");
-    if (!prof_clients_are_trusted(policy))
-        return prof_refuse("403 Forbidden",
-                           "the switch needs an endpoint with a token, or on a unix socket");
-    prof_enable(on);
-    return prof_refuse(PROF_OK, on ? "the probes are on" : "the probes are off");
+    if (!prof_text_is(method, "POST")) {
+        prof_answer_plainly(exchange, "405 Method Not Allowed", "enable and disable need POST");
+    } else if (!prof_clients_are_trusted(policy)) {
+        prof_answer_plainly(exchange, "403 Forbidden",
+                            "the switch needs an endpoint with a token, or on a unix socket");
+    } else {
+        prof_enable(on);
+        prof_answer_plainly(exchange, PROF_OK, on ? "the probes are on" : "the probes are off");
+    }
 }
 
 static void prof_understand_page(prof_exchange *exchange, const prof_policy *policy,
@@ -94,21 +95,21 @@ static void prof_understand(prof_exchange *exchange, const prof_policy *policy, 
     if (!refusal.status)
         refusal = prof_admit(policy, &request);
     if (refusal.status) {
-        prof_answer_plainly(exchange, refusal);
+        prof_answer_plainly(exchange, refusal.status, refusal.reason);
         return;
     }
 
     /* With its slash gone, Squid's empty name is the menu and not the dashboard. */
     prof_text_skip(&request.path, request.from_cache_manager ? "/" : "/squid-internal-mgr/");
-    const prof_target target = prof_target_of(request.path);
+    const prof_target target = prof_target_of(
+        prof_text_is(request.path, "/squid-internal-mgr") ? prof_text_of("menu") : request.path);
     const int flip = prof_text_choice(target.page, "disable|enable");
     exchange->allowed_methods = flip >= 0 ? "POST" : "GET, HEAD";
     if (flip >= 0)
-        prof_answer_plainly(exchange, prof_flip_switch(policy, &request, flip));
+        prof_answer_switch(exchange, policy, request.method, flip);
     else if (prof_text_choice(request.method, "GET,HEAD") < 0)
-        prof_answer_plainly(
-            exchange, prof_refuse("405 Method Not Allowed",
-                                  "pages need GET or HEAD; POST is for /enable and /disable"));
+        prof_answer_plainly(exchange, "405 Method Not Allowed",
+                            "pages need GET or HEAD; POST is for /enable and /disable");
     else
         prof_understand_page(exchange, policy, target);
 }
@@ -119,7 +120,7 @@ static void prof_answer_page(prof_exchange *exchange)
     int error = ENOMEM;
     if (job) {
         job->request = exchange->request;
-        job->watched_from = exchange->watched_from;
+        job->since = exchange->watched_from;
         job->leaves_no_trace = true;
         prof_job_run(job, exchange->page);
         error = prof_job_end(job);

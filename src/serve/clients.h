@@ -92,7 +92,7 @@ static void prof_client_answer(prof_client *client)
 
 static void prof_client_refuse(prof_client *client, const char *status, const char *reason)
 {
-    prof_answer_plainly(&client->exchange, prof_refuse(status, reason));
+    prof_answer_plainly(&client->exchange, status, reason);
     prof_client_answer(client);
 }
 

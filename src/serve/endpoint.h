@@ -83,7 +83,7 @@ static size_t prof_endpoint_wait(prof_endpoint *endpoint)
         count > 1 ? (size_t)(endpoint->polled_clients[count - 1] - clients->all) + 1 : 0;
 
     const int timeout_ms =
-        (int)((prof_less(wake_ns, now) + PROF_MILLISECOND - 1) / PROF_MILLISECOND);
+        (int)((prof_sub_or_zero(wake_ns, now) + PROF_MILLISECOND - 1) / PROF_MILLISECOND);
     if (poll(endpoint->polled, count, timeout_ms) >= 0)
         return count;
     /* poll refuses more sockets than RLIMIT_NOFILE, which the host may have lowered. */

@@ -16,7 +16,6 @@ typedef struct prof_fd_sink {
     int fd, error;
     bool is_socket, is_pipe, is_terminal;
     uint64_t give_up_ns;
-
 } prof_fd_sink;
 
 /* The most that cannot block once poll has found room. A terminal reports room for as little as
