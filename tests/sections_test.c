@@ -165,17 +165,18 @@ TEST(a_profile_that_covers_little_names_the_section_before_the_gap)
 
 TEST(calls_longer_than_a_word_of_ticks_are_exact_among_brief_ones)
 {
+    const uint64_t long_ns = (UINT64_C(1) << 46) + 7; /* a product that wrapped would leave the 7 */
     use_injected_clock();
     for (int i = 0; i < 3; i++) {
         PROF_scope(around); /* so that the slow log takes no interest in the brief ones */
-        copy_for(24 * HOURS + 1);
+        copy_for(long_ns);
         for (int brief = 0; brief < 10; brief++)
             copy_for(7);
     }
     prof_stats stats;
     assert_int_equal(prof_read(PROF_section(copy), &stats), 0);
-    assert_int_equal(stats.total_ns, 3 * (24 * HOURS + 71));
-    assert_int_equal(stats.max_ns, 24 * HOURS + 1);
+    assert_int_equal(stats.total_ns, 3 * (long_ns + 70));
+    assert_int_equal(stats.max_ns, long_ns);
     assert_int_equal(stats.p50_ns, 7);
 }
 

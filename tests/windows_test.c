@@ -171,3 +171,22 @@ TEST(a_moment_that_is_being_read_outlives_its_thinning)
     tick_for(SECONDS, SECONDS, 1);
     assert_true(history_bytes() <= while_pinned);
 }
+
+TEST(a_window_keeps_every_bucket_exactly_at_any_size_of_count)
+{
+    uint64_t seed = 4, added[128];
+    use_injected_clock();
+    for (int bits = 1; bits <= 26; bits++) {
+        prof_tick();
+        for (uint64_t ns = 0; ns < COUNT_OF(added); ns++) {
+            added[ns] = 1 + random_below(&seed, UINT64_C(1) << bits);
+            prof_record(PROF_section(dense), ns);
+            record_in_bulk(PROF_section(dense), ns, (uint32_t)added[ns] - 1);
+        }
+        wait_for(SECONDS);
+        const json *buckets = at(span(profile("json?last=1s"), "dense"), "buckets");
+        assert_int_equal(buckets->count, COUNT_OF(added));
+        FOR_EACH (bucket, buckets)
+            assert_int_equal(number(bucket, "1"), added[number(bucket, "0")]);
+    }
+}
