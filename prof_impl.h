@@ -33,6 +33,13 @@
 #pragma GCC diagnostic ignored "-Wdeclaration-after-statement"
 #endif
 
+/* Unoptimised, a probe costs four times as much, and distorts what it times. */
+#if !defined(__OPTIMIZE__) && !defined(__clang__)
+#define PROF_OPTIMISED_HERE
+#pragma GCC push_options
+#pragma GCC optimize("O2")
+#endif
+
 /* src/base/platform.h */
 /* What the library takes from the compiler and the system, and the operations through which
  * threads and processes share memory. */
@@ -1292,6 +1299,7 @@ typedef struct prof_tally {
     /* Sampling. Each timed call stands for the untimed ones since the last. */
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
+    uint64_t key; /* in the index */
     uint64_t stood_for;
     prof_times guessed, typical; /* of them all, and of one by the latest sample */
     struct prof_tally *sampled_children, *next_sampled;
@@ -1736,8 +1744,9 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
+    tally->key = parent_key + section;
     shard->slots_used++;
-    prof_index_put(shard->slots, shard->home_mask, parent_key + section, tally);
+    prof_index_put(shard->slots, shard->home_mask, tally->key, tally);
     return tally;
 }
 
@@ -1774,14 +1783,17 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
     return PROF_SAMPLE;
 }
 
-/* The most that untimed calls can have taken: their parent's self time. */
-static uint64_t prof_room_for_guesses(const prof_frame *parent)
+/* The most that untimed calls can have taken: their parent's self time, before the cost of their
+ * probes came off it, as that may have hidden behind the work. */
+static uint64_t prof_room_for_guesses(const prof_frame *frame)
 {
+    const prof_frame *parent = frame - 1;
     const prof_tally *tally = parent->tally;
     if (parent->depth && (!tally->ended || tally->is_sampled || tally->nesting ||
                           parent->extra.outer_depth || parent->key & PROF_GHOST))
         return UINT64_MAX; /* its time is not all in one place */
-    return prof_ticks_to_ns(prof_not_negative(tally->self_ticks + parent->self_ticks));
+    return prof_not_negative(prof_signed_ticks_to_ns(tally->self_ticks + parent->self_ticks) +
+                             prof_cost_ns(frame->tally->stood_for, prof_costs.untimed_q8));
 }
 
 /* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
@@ -1810,8 +1822,8 @@ static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
     const uint64_t skipped = tally->untimed - tally->stood_for;
     const prof_times each =
         prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));
-    const uint64_t excess_ns = prof_sub_or_zero(prof_not_negative(skipped * each.self_ns),
-                                                prof_room_for_guesses(frame - 1));
+    const uint64_t excess_ns =
+        prof_sub_or_zero(prof_not_negative(skipped * each.self_ns), prof_room_for_guesses(frame));
     const prof_times all = {skipped * each.total_ns - excess_ns,
                             skipped * each.self_ns - excess_ns};
     prof_store_words(&tally->typical, &each, sizeof each);
@@ -3384,6 +3396,17 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
         prof_sample_any(shard, section, site, n, caller);
 }
 
+/* An untimed call has no counter read to hide a search behind. But in a tight loop, the frame that
+ * it is about to use still has its tally from the last time round. */
+PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
+                                            prof_section section)
+{
+    prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
+    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == parent->children_key + section))
+        return latest;
+    return prof_usual_child(shard, parent, section);
+}
+
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
                                                     prof_site *site, int64_t n)
 {
@@ -3393,7 +3416,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
         return;
     }
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
+    prof_tally *tally = prof_repeated_child(shard, parent, section);
     if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
         prof_sample_any(shard, section, site, n, PROF_CALLER);
         return;
@@ -10217,6 +10240,9 @@ __attribute__((destructor(101))) static void prof_at_unload(void)
     prof_keep_spare_scratch(NULL);
 }
 
+#ifdef PROF_OPTIMISED_HERE
+#pragma GCC pop_options
+#endif
 #pragma GCC diagnostic pop
 #endif /* PROF_SUPPORTED */
 #endif /* PROF_IMPL_H */

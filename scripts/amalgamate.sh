@@ -55,7 +55,11 @@ BEGIN {
     emit("src/base/supported.h")
     print "\n#ifdef PROF_SUPPORTED\n#pragma GCC diagnostic push\n#ifndef __cplusplus"
     print "#pragma GCC diagnostic ignored \"-Wdeclaration-after-statement\"\n#endif"
+    print "\n/* Unoptimised, a probe costs four times as much, and distorts what it times. */"
+    print "#if !defined(__OPTIMIZE__) && !defined(__clang__)"
+    print "#define PROF_OPTIMISED_HERE\n#pragma GCC push_options\n#pragma GCC optimize(\"O2\")\n#endif"
     emit("src/record/controls.h")
     emit("src/serve/lifecycle.h")
-    print "\n#pragma GCC diagnostic pop\n#endif /* PROF_SUPPORTED */\n#endif /* PROF_IMPL_H */"
+    print "\n#ifdef PROF_OPTIMISED_HERE\n#pragma GCC pop_options\n#endif"
+    print "#pragma GCC diagnostic pop\n#endif /* PROF_SUPPORTED */\n#endif /* PROF_IMPL_H */"
 }' | cat -s

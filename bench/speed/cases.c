@@ -13,12 +13,10 @@ static volatile long sink;
 
 void prepare_cases(void)
 {
-    char name[32];
     uint64_t seed = 1;
     for (int i = 0; i < NAMES; i++)
         snprintf(run_time_names[i], sizeof run_time_names[i], "/api/v1/item%04d", i);
-    for (int i = 0; i < WIDE; i++)
-        wide[i] = prof_section_named(name, (size_t)snprintf(name, sizeof name, "wide%d", i));
+
     for (int i = 0; i < DURATIONS; i++) {
         durations[i] = log_uniform(&seed, 1000, 10);
         name_order[i] = (uint16_t)((seed >> 33) % NAMES);
@@ -65,6 +63,9 @@ void nested(long count)
 
 static void among(long count, long sections)
 {
+    char name[32];
+    for (int i = 0; !wide[sections - 1]; i++)
+        wide[i] = prof_section_named(name, (size_t)snprintf(name, sizeof name, "wide%d", i));
     for (long at = 0; count-- > 0; at = at + 1 < sections ? at + 1 : 0) {
         prof_start(wide[at]);
         prof_stop(wide[at]);

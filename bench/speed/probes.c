@@ -127,19 +127,29 @@ static void compare(const comparison *row)
     printf("\n");
 }
 
-/* Each section is timed alone, so this includes one clock_gettime, and the machine's interrupts. */
-static double tail_ns(loop run)
+static void three_reads(long count)
 {
-    enum { SAMPLES = 1000000 };
-    static double samples[SAMPLES];
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < SAMPLES; i++) {
-            const uint64_t start = now_ns();
-            run(1);
-            samples[i] = (double)(now_ns() - start);
-        }
+    floor_pair(count);
+    READ(FENCE);
+}
+
+/* Each section is timed alone, so its tail includes the machine's interrupts. Those are the same
+ * for three fenced reads, which take no less time; what is left over is the probe's own. */
+static void compare_tails(void)
+{
+    enum { SAMPLES = 5000000, MICROSECOND = 1000 };
+    static const loop runs[] = {flat, three_reads};
+    long over[] = {0, 0};
+    for (long i = 0; i < 2L * SAMPLES; i++) {
+        const uint64_t start = now_ns();
+        runs[i % 2](1);
+        over[i % 2] += now_ns() - start > MICROSECOND;
     }
-    return quantile(samples, SAMPLES, 0.9999);
+    const double per_million = 1e6 / SAMPLES;
+    printf("in a million sections, %.0f take over 1 us; of three fenced reads, %.0f; 100 more "
+           "allowed: %s\n",
+           (double)over[0] * per_million, (double)over[1] * per_million,
+           verdict((double)(over[0] - over[1]) * per_million, 100));
 }
 
 int main(int argc, char **argv)
@@ -156,10 +166,7 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < (is_unordered ? COUNT_OF(unordered) : COUNT_OF(ordered)); i++)
         if (strstr(rows[i].name, wanted))
             compare(&rows[i]);
-    if (!is_unordered && strstr("p99.99", wanted)) {
-        const double own = tail_ns(flat);
-        printf("%-31s %7.0f %8s   %-16s %6.0f %7d  %s\n", "p99.99 of one section", own, "", "floor",
-               tail_ns(floor_pair), 1000, verdict(own, 1000));
-    }
+    if (!is_unordered && strstr("tail", wanted))
+        compare_tails();
     return 0;
 }

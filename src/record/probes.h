@@ -255,6 +255,17 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
         prof_sample_any(shard, section, site, n, caller);
 }
 
+/* An untimed call has no counter read to hide a search behind. But in a tight loop, the frame that
+ * it is about to use still has its tally from the last time round. */
+PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
+                                            prof_section section)
+{
+    prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
+    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == parent->children_key + section))
+        return latest;
+    return prof_usual_child(shard, parent, section);
+}
+
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
                                                     prof_site *site, int64_t n)
 {
@@ -264,7 +275,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
         return;
     }
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
+    prof_tally *tally = prof_repeated_child(shard, parent, section);
     if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
         prof_sample_any(shard, section, site, n, PROF_CALLER);
         return;

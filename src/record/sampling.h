@@ -26,14 +26,17 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
     return PROF_SAMPLE;
 }
 
-/* The most that untimed calls can have taken: their parent's self time. */
-static uint64_t prof_room_for_guesses(const prof_frame *parent)
+/* The most that untimed calls can have taken: their parent's self time, before the cost of their
+ * probes came off it, as that may have hidden behind the work. */
+static uint64_t prof_room_for_guesses(const prof_frame *frame)
 {
+    const prof_frame *parent = frame - 1;
     const prof_tally *tally = parent->tally;
     if (parent->depth && (!tally->ended || tally->is_sampled || tally->nesting ||
                           parent->extra.outer_depth || parent->key & PROF_GHOST))
         return UINT64_MAX; /* its time is not all in one place */
-    return prof_ticks_to_ns(prof_not_negative(tally->self_ticks + parent->self_ticks));
+    return prof_not_negative(prof_signed_ticks_to_ns(tally->self_ticks + parent->self_ticks) +
+                             prof_cost_ns(frame->tally->stood_for, prof_costs.untimed_q8));
 }
 
 /* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
@@ -62,8 +65,8 @@ static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
     const uint64_t skipped = tally->untimed - tally->stood_for;
     const prof_times each =
         prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));
-    const uint64_t excess_ns = prof_sub_or_zero(prof_not_negative(skipped * each.self_ns),
-                                                prof_room_for_guesses(frame - 1));
+    const uint64_t excess_ns =
+        prof_sub_or_zero(prof_not_negative(skipped * each.self_ns), prof_room_for_guesses(frame));
     const prof_times all = {skipped * each.total_ns - excess_ns,
                             skipped * each.self_ns - excess_ns};
     prof_store_words(&tally->typical, &each, sizeof each);

@@ -248,8 +248,9 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
+    tally->key = parent_key + section;
     shard->slots_used++;
-    prof_index_put(shard->slots, shard->home_mask, parent_key + section, tally);
+    prof_index_put(shard->slots, shard->home_mask, tally->key, tally);
     return tally;
 }
 

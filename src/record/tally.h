@@ -57,6 +57,7 @@ typedef struct prof_tally {
     /* Sampling. Each timed call stands for the untimed ones since the last. */
     uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
     uint64_t skips_left;
+    uint64_t key; /* in the index */
     uint64_t stood_for;
     prof_times guessed, typical; /* of them all, and of one by the latest sample */
     struct prof_tally *sampled_children, *next_sampled;
