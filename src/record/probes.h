@@ -166,6 +166,9 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
         PROF_ADD(frame->tally->untimed, 1);
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
+    } else if (frame->key == (section | PROF_SAMPLE)) {
+        prof_stop_at(shard, prof_ticks_under(gate));
+        return;
     } else {
         prof_stop_any(shard, section, site, PROF_CALLER);
         return;
