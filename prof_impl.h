@@ -1142,6 +1142,17 @@ PROF_INLINE size_t prof_name_slot(const char *text, size_t len)
     return (size_t)(prof_scatter(hash) >> (64 - PROF_NAME_SLOT_BITS));
 }
 
+/* memcmp, without the call, which would be a quarter of a lookup. */
+PROF_INLINE bool prof_same_bytes(const char *a, const char *b, size_t len)
+{
+    if (len < 8)
+        return memcmp(a, b, len) == 0;
+    for (size_t at = 0; at + 8 < len; at += 8)
+        if (memcmp(a + at, b + at, 8) != 0)
+            return false;
+    return memcmp(a + len - 8, b + len - 8, 8) == 0;
+}
+
 /* Makes and numbers a name, and returns its offset; or 0 at a limit. */
 PROF_NOINLINE static uint32_t prof_name_make(const char *text, size_t len, prof_origin origin)
 {
@@ -1183,7 +1194,7 @@ PROF_INLINE prof_section prof_name_intern(const char *text, size_t len, prof_ori
             }
         }
         const prof_name *name = prof_name_at(offset);
-        if (name->len == len && memcmp(prof_name_text(name), text, len) == 0)
+        if (name->len == len && prof_same_bytes(prof_name_text(name), text, len))
             return name->section;
     }
     prof_count_fault(PROF_OTHER, PROF_DROPPED_NAME);
@@ -3154,7 +3165,8 @@ __attribute__((constructor(101))) static void prof_at_load(void)
  * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
  * counter. The counter is read first, so that the rest runs while the read completes. */
 
-#define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((aligned(PROF_CACHE_LINE)))
+/* "hot" gathers them on one page, which matters to a host that calls them with cold caches. */
+#define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((hot, aligned(PROF_CACHE_LINE)))
 
 PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 {
@@ -3597,7 +3609,7 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 /* src/record/controls.h */
 /* The rest of the recording API: names, marks, notes and the switch. */
 
-prof_section prof_section_named(const char *name, size_t len)
+PROF_ENTRY_POINT prof_section prof_section_named(const char *name, size_t len)
 {
     return prof_ready() ? prof_name_intern(name, len, PROF_RUN_TIME) : 0;
 }
@@ -3654,7 +3666,7 @@ void prof_unwind(int mark)
     prof_leave(shard);
 }
 
-void prof_note(const char *text, size_t len)
+PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
 {
     const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);

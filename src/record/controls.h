@@ -3,7 +3,7 @@
 
 #include "spans.h"
 
-prof_section prof_section_named(const char *name, size_t len)
+PROF_ENTRY_POINT prof_section prof_section_named(const char *name, size_t len)
 {
     return prof_ready() ? prof_name_intern(name, len, PROF_RUN_TIME) : 0;
 }
@@ -60,7 +60,7 @@ void prof_unwind(int mark)
     prof_leave(shard);
 }
 
-void prof_note(const char *text, size_t len)
+PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
 {
     const uint32_t gate = PROF_GATE_NOW();
     prof_shard *shard = prof_try_enter_if_on(gate);

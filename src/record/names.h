@@ -108,6 +108,17 @@ PROF_INLINE size_t prof_name_slot(const char *text, size_t len)
     return (size_t)(prof_scatter(hash) >> (64 - PROF_NAME_SLOT_BITS));
 }
 
+/* memcmp, without the call, which would be a quarter of a lookup. */
+PROF_INLINE bool prof_same_bytes(const char *a, const char *b, size_t len)
+{
+    if (len < 8)
+        return memcmp(a, b, len) == 0;
+    for (size_t at = 0; at + 8 < len; at += 8)
+        if (memcmp(a + at, b + at, 8) != 0)
+            return false;
+    return memcmp(a + len - 8, b + len - 8, 8) == 0;
+}
+
 /* Makes and numbers a name, and returns its offset; or 0 at a limit. */
 PROF_NOINLINE static uint32_t prof_name_make(const char *text, size_t len, prof_origin origin)
 {
@@ -149,7 +160,7 @@ PROF_INLINE prof_section prof_name_intern(const char *text, size_t len, prof_ori
             }
         }
         const prof_name *name = prof_name_at(offset);
-        if (name->len == len && memcmp(prof_name_text(name), text, len) == 0)
+        if (name->len == len && prof_same_bytes(prof_name_text(name), text, len))
             return name->section;
     }
     prof_count_fault(PROF_OTHER, PROF_DROPPED_NAME);

@@ -13,7 +13,8 @@
 
 #include "load.h"
 
-#define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((aligned(PROF_CACHE_LINE)))
+/* "hot" gathers them on one page, which matters to a host that calls them with cold caches. */
+#define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((hot, aligned(PROF_CACHE_LINE)))
 
 PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 {
