@@ -1768,6 +1768,35 @@ static uint64_t prof_random_below(prof_shard *shard, uint64_t bound)
     return (shard->random >> 32) * bound >> 32;
 }
 
+/* src/record/pardons.h */
+/* After a flip of the switch, stops come for starts that were skipped. Those come ever further out,
+ * or at least never twice from one place; what does otherwise is a real stray. */
+
+enum { PROF_PARDONS = 256 };
+
+static void prof_pardons_reset(prof_pardons *pardons, bool starts_were_skipped)
+{
+    memset(pardons, 0, sizeof *pardons);
+    pardons->left = starts_were_skipped ? PROF_PARDONS : 0;
+}
+
+static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
+{
+    if (!pardons->left)
+        return false;
+    if (caller.stack > pardons->shallowest) {
+        pardons->shallowest = caller.stack;
+        pardons->left = PROF_PARDONS;
+    } else if (section == pardons->section && caller.address == pardons->latest.address &&
+               caller.stack <= pardons->latest.stack) {
+        return false;
+    }
+    pardons->left--;
+    pardons->section = section;
+    pardons->latest = caller;
+    return true;
+}
+
 /* src/record/sampling.h */
 /* Sampling: which calls are timed, and what each timed one says of those that were not. With no
  * counter read in them, untimed calls are charged to their parent; each sample takes some out. */
@@ -2651,33 +2680,6 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
         frame->children_key = PROF_TANGLED;
     }
     return frame;
-}
-
-/* After a flip of the switch, stops come for starts that were skipped. Those come ever further out,
- * or at least never twice from one place; what does otherwise is a real stray. */
-enum { PROF_PARDONS = 256 };
-
-static void prof_pardons_reset(prof_pardons *pardons, bool starts_were_skipped)
-{
-    memset(pardons, 0, sizeof *pardons);
-    pardons->left = starts_were_skipped ? PROF_PARDONS : 0;
-}
-
-static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
-{
-    if (!pardons->left)
-        return false;
-    if (caller.stack > pardons->shallowest) {
-        pardons->shallowest = caller.stack;
-        pardons->left = PROF_PARDONS;
-    } else if (section == pardons->section && caller.address == pardons->latest.address &&
-               caller.stack <= pardons->latest.stack) {
-        return false;
-    }
-    pardons->left--;
-    pardons->section = section;
-    pardons->latest = caller;
-    return true;
 }
 
 /* Makes a section the innermost, ready to close. False if a stop of it has nothing to close. */
@@ -3697,586 +3699,6 @@ void prof_enable(int on)
                      prof_gate_after(PROF_FETCH_ADD(prof_shared->flips, 1) + 1));
 }
 
-/* src/pages/escape.h */
-/* Users' text in each format. Whatever a format cannot carry, or a terminal would obey, becomes
- * \xHH. A backslash that would read as such an escape becomes \x5c, so distinct texts stay so. */
-
-typedef enum prof_style {
-    PROF_TERMINAL,
-    PROF_JSON,   /* inside a string */
-    PROF_LABEL,  /* inside a Prometheus label value */
-    PROF_FOLDED, /* a frame of a folded stack */
-} prof_style;
-
-/* The length of the UTF-8 character at the front of `text`, or 0 if there is none. */
-static size_t prof_utf8_decode(prof_text text, uint32_t *code)
-{
-    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char first = (unsigned char)text.data[0];
-    const size_t len = first < 0x80   ? 1
-                       : first < 0xc0 ? 0
-                       : first < 0xe0 ? 2
-                       : first < 0xf0 ? 3
-                                      : 4;
-    if (!len || len > text.len || first > 0xf4)
-        return 0;
-    *code = len == 1 ? first : first & 0x7fu >> len;
-    for (size_t i = 1; i < len; i++) {
-        if (((unsigned char)text.data[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | ((unsigned char)text.data[i] & 0x3fu);
-    }
-    return *code < lowest[len] || *code > 0x10ffff || (*code & ~0x7ffu) == 0xd800 ? 0 : len;
-}
-
-/* Controls, the invisible marks that break lines or turn the direction of text, and the two
- * characters that XML forbids. */
-static bool prof_is_control(uint32_t code)
-{
-    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
-           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
-           code == 0xfffe || code == 0xffff;
-}
-
-/* Columns on a terminal: none for combining marks, two for East Asian scripts and emoji. */
-static size_t prof_columns_of(uint32_t code)
-{
-    if ((code >= 0x300 && code < 0x370) || (code >= 0x200b && code <= 0x200d) || code >> 4 == 0xfe0)
-        return 0;
-    const bool wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x2e80 && code < 0xa4d0) ||
-                      (code >= 0xac00 && code < 0xd7a4) || (code >= 0xf900 && code < 0xfb00) ||
-                      (code >= 0xff00 && code <= 0xff60) || (code >= 0x1f300 && code < 0x1fb00) ||
-                      code >> 17 == 1;
-    return wide ? 2 : 1;
-}
-
-static bool prof_is_own_row_name(prof_text text)
-{
-    return prof_text_choice(text, "(probes),(unaccounted)") == 0;
-}
-
-/* Whether a printable character would be misread at this place. */
-static bool prof_is_misread(prof_text text, size_t at, prof_style style)
-{
-    prof_text after = prof_text_after(text, at + 1);
-    const bool bare = style == PROF_TERMINAL || style == PROF_FOLDED;
-    switch (text.data[at]) {
-    case '\\':
-        return after.len && after.data[0] == 'x' &&
-               prof_text_is_hex_byte(prof_text_after(after, 1));
-    case '(':
-        return bare && at == 0 && prof_is_own_row_name(text);
-    case ';':
-        return style == PROF_FOLDED;
-    case ' ': /* "worker 1" would be taken for a frame and a weight */
-        return bare && (at == 0 || !after.len ||
-                        (style == PROF_FOLDED && !prof_text_strip(after, "0123456789.").len));
-    default:
-        return false;
-    }
-}
-
-/* What one character of a text is written as. */
-typedef struct prof_piece {
-    char bytes[16];
-    size_t len, columns, taken;
-} prof_piece;
-
-static void prof_piece_add(prof_piece *piece, const char *prefix, uint32_t value, int hex_digits)
-{
-    while (*prefix)
-        piece->bytes[piece->len++] = *prefix++;
-    while (hex_digits-- > 0)
-        piece->bytes[piece->len++] = "0123456789abcdef"[value >> 4 * hex_digits & 15];
-    piece->columns = piece->len;
-}
-
-/* Characters that stand for themselves in every style and place. */
-PROF_INLINE bool prof_is_plain(char c)
-{
-    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= ':') || c == '_';
-}
-
-static prof_piece prof_escape_at(prof_text text, size_t at, prof_style style)
-{
-    const bool quoted = style == PROF_JSON || style == PROF_LABEL;
-    prof_piece piece = {{0}, 0, 0, 1};
-    uint32_t code = 0;
-    const size_t len = prof_utf8_decode(prof_text_after(text, at), &code);
-    if (len && style == PROF_LABEL && code == '\n') {
-        prof_piece_add(&piece, "\\n", 0, 0);
-    } else if (len && style == PROF_JSON && (prof_is_control(code) || code == '<')) {
-        prof_piece_add(&piece, "\\u", code, 4);
-        piece.taken = len;
-    } else if (!len || prof_is_control(code) || prof_is_misread(text, at, style)) {
-        prof_piece_add(&piece, quoted ? "\\\\x" : "\\x", (unsigned char)text.data[at], 2);
-    } else {
-        if (quoted && (code == '"' || code == '\\'))
-            piece.bytes[piece.len++] = '\\';
-        memcpy(piece.bytes + piece.len, text.data + at, len);
-        piece.len += len;
-        piece.columns = prof_columns_of(code);
-        piece.taken = len;
-    }
-    return piece;
-}
-
-typedef struct prof_extent {
-    size_t bytes, columns;
-} prof_extent;
-
-static prof_extent prof_escaped_extent(prof_text text, prof_style style)
-{
-    prof_extent extent = {0, 0};
-    for (size_t at = 0; at < text.len;) {
-        prof_piece piece = {{0}, 1, 1, 1};
-        if (!prof_is_plain(text.data[at]))
-            piece = prof_escape_at(text, at, style);
-        extent.bytes += piece.len;
-        extent.columns += piece.columns;
-        at += piece.taken;
-    }
-    return extent;
-}
-
-/* src/pages/numbers.h */
-/* Numbers, durations and dates as text, with no locale and no stdio. */
-
-/* Short enough to return by value. Always ends in a NUL. */
-typedef struct prof_figure {
-    char text[40];
-    size_t len;
-} prof_figure;
-
-typedef enum prof_unit {
-    PROF_UNIT_AUTO,
-    PROF_UNIT_NS,
-    PROF_UNIT_US,
-    PROF_UNIT_MS,
-    PROF_UNIT_S,
-    PROF_UNIT_CYCLES
-} prof_unit;
-
-enum { PROF_MOST_DIGITS = 20 };
-
-/* Writes `number` in at least `digits` digits, and returns the end. */
-PROF_INLINE char *prof_digits(char *out, uint64_t number, size_t digits)
-{
-    size_t len = 1;
-    for (uint64_t power = 10; len < PROF_MOST_DIGITS && number >= power; power *= 10)
-        len++;
-    len = prof_max(len, digits);
-    for (size_t i = len; i-- > 0; number /= 10)
-        out[i] = (char)('0' + number % 10);
-    return out + len;
-}
-
-static void prof_figure_add(prof_figure *figure, const char *text)
-{
-    while (*text)
-        figure->text[figure->len++] = *text++;
-}
-
-static void prof_figure_add_number(prof_figure *figure, uint64_t number, size_t digits)
-{
-    figure->len = (size_t)(prof_digits(figure->text + figure->len, number, digits) - figure->text);
-}
-
-static prof_figure prof_figure_of(const char *text)
-{
-    prof_figure figure = {{0}, 0};
-    prof_figure_add(&figure, text);
-    return figure;
-}
-
-/* `scaled` over 10 to the power of `decimals`. */
-static prof_figure prof_decimal(prof_u128 scaled, size_t decimals, const char *suffix)
-{
-    uint64_t divisor = 1;
-    for (size_t i = 0; i < decimals; i++)
-        divisor *= 10;
-    const uint64_t whole = scaled >> 64 ? (uint64_t)(scaled / divisor) : (uint64_t)scaled / divisor;
-    prof_figure figure = {{0}, 0};
-    prof_figure_add_number(&figure, whole, 1);
-    if (decimals) {
-        prof_figure_add(&figure, ".");
-        prof_figure_add_number(&figure, (uint64_t)scaled - whole * divisor, decimals);
-    }
-    prof_figure_add(&figure, suffix);
-    return figure;
-}
-
-static prof_figure prof_number(uint64_t number)
-{
-    return prof_decimal(number, 0, "");
-}
-
-/* part * scale / whole, rounded; 0 of nothing. */
-static uint64_t prof_ratio(uint64_t part, prof_u128 whole, uint64_t scale)
-{
-    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
-}
-
-typedef struct prof_scale_step {
-    uint64_t size, below; /* it is used for fewer than `below` of itself */
-    const char *suffix;
-} prof_scale_step;
-
-/* Three significant digits, in the first step that suits. The last must suit all that is left. */
-static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *step)
-{
-    while (value / step->size + (value % step->size * 2 >= step->size) >= step->below)
-        step++;
-    for (uint64_t power = 100, decimals = 2; step->size > 1 && decimals; power /= 10, decimals--)
-        if (prof_ratio(value, step->size, power) < 1000)
-            return prof_decimal(prof_ratio(value, step->size, power), decimals, step->suffix);
-    return prof_decimal(prof_ratio(value, step->size, 1), 0, step->suffix);
-}
-
-static prof_figure prof_duration(uint64_t ns)
-{
-    static const prof_scale_step steps[] = {{1, 1000, "ns"},
-                                            {PROF_MICROSECOND, 1000, "us"},
-                                            {PROF_MILLISECOND, 1000, "ms"},
-                                            {PROF_SECOND, 120, "s"},
-                                            {PROF_MINUTE, 120, "min"},
-                                            {PROF_HOUR, 48, "h"},
-                                            {24 * PROF_HOUR, UINT64_MAX, "d"}};
-    return ns ? prof_three_digits(ns, steps) : prof_figure_of("0");
-}
-
-static prof_figure prof_magnitude(uint64_t hundredths)
-{
-    static const prof_scale_step steps[] = {{100, 1000, ""},
-                                            {UINT64_C(100000), 1000, "k"},
-                                            {UINT64_C(100000000), 1000, "M"},
-                                            {UINT64_C(100000000000), UINT64_MAX, "G"}};
-    return prof_three_digits(hundredths, steps);
-}
-
-static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
-{
-    switch (unit) {
-    case PROF_UNIT_NS:
-        return prof_number(ns);
-    case PROF_UNIT_US:
-        return prof_decimal(ns, 3, "");
-    case PROF_UNIT_MS:
-        return prof_decimal((ns + 500) / 1000, 3, "");
-    case PROF_UNIT_S:
-        return prof_decimal((ns + 500) / 1000, 6, "");
-    case PROF_UNIT_CYCLES:
-        return prof_number(prof_ns_to_ticks(ns));
-    default:
-        return prof_duration(ns);
-    }
-}
-
-static prof_figure prof_percent(uint64_t part, prof_u128 whole)
-{
-    return prof_decimal(prof_ratio(part, whole, 1000), 1, "%");
-}
-
-static prof_figure prof_rate(uint64_t count, uint64_t span_ns)
-{
-    return prof_magnitude(prof_ratio(count, span_ns, 100 * PROF_SECOND));
-}
-
-static bool prof_is_leap_year(uint64_t year)
-{
-    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-}
-
-static uint64_t prof_days_in(uint64_t year, uint64_t month)
-{
-    static const unsigned char days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
-    return month == 1 && prof_is_leap_year(year) ? 29 : days[month];
-}
-
-/* As in 2027-01-02T15:04:05.678Z. gmtime_r takes a lock, so a signal handler cannot use it. */
-static prof_figure prof_utc(uint64_t ns)
-{
-    uint64_t day = ns / (24 * PROF_HOUR), year = 1970, month = 0;
-    for (; day >= 365u + prof_is_leap_year(year); year++)
-        day -= 365u + prof_is_leap_year(year);
-    for (; day >= prof_days_in(year, month); month++)
-        day -= prof_days_in(year, month);
-
-    const uint64_t fields[] = {year,
-                               month + 1,
-                               day + 1,
-                               ns / PROF_HOUR % 24,
-                               ns / PROF_MINUTE % 60,
-                               ns / PROF_SECOND % 60,
-                               ns / PROF_MILLISECOND % 1000};
-    static const char *const after[] = {"-", "-", "T", ":", ":", ".", "Z"};
-    prof_figure figure = {{0}, 0};
-    for (size_t i = 0; i < PROF_COUNT_OF(fields); i++) {
-        prof_figure_add_number(&figure, fields[i], i == 6 ? 3 : 2);
-        prof_figure_add(&figure, after[i]);
-    }
-    return figure;
-}
-
-/* src/pages/writer.h */
-/* The one way out for every page: a buffer in front of a prof_write_fn. After the first failure it
- * writes nothing more, so pages need not check. */
-
-#include <stdarg.h>
-
-typedef struct prof_writer {
-    char *at, *end, *buffer;
-    prof_write_fn write;
-    void *ctx;
-    prof_style style; /* of users' text */
-    bool stopped;
-} prof_writer;
-
-static prof_writer prof_writer_on(char *buffer, size_t size, prof_write_fn write, void *ctx)
-{
-    const prof_writer out = {buffer, buffer + size, buffer, write, ctx, PROF_TERMINAL, false};
-    return out;
-}
-
-PROF_NOINLINE static void prof_flush(prof_writer *out)
-{
-    if (!out->stopped && out->at > out->buffer)
-        out->stopped = out->write(out->ctx, out->buffer, (size_t)(out->at - out->buffer)) != 0;
-    out->at = out->buffer;
-}
-
-/* Makes room at `out->at` for a few bytes: no more than 64. */
-PROF_INLINE void prof_reserve(prof_writer *out, size_t size)
-{
-    if (PROF_UNLIKELY(size > (size_t)(out->end - out->at)))
-        prof_flush(out);
-}
-
-PROF_INLINE void prof_put_char(prof_writer *out, char c)
-{
-    prof_reserve(out, 1);
-    *out->at++ = c;
-}
-
-static void prof_put_bytes(prof_writer *out, const char *data, size_t len)
-{
-    while (len) {
-        prof_reserve(out, 1);
-        const size_t part = prof_min(len, (size_t)(out->end - out->at));
-        memcpy(out->at, data, part);
-        out->at += part;
-        data += part;
-        len -= part;
-    }
-}
-
-static void prof_put(prof_writer *out, const char *text)
-{
-    prof_put_bytes(out, text, strlen(text));
-}
-
-static void prof_put_repeated(prof_writer *out, char c, size_t count)
-{
-    while (count-- > 0)
-        prof_put_char(out, c);
-}
-
-PROF_INLINE void prof_put_number(prof_writer *out, uint64_t number)
-{
-    prof_reserve(out, PROF_MOST_DIGITS);
-    out->at = prof_digits(out->at, number, 1);
-}
-
-static void prof_put_escaped(prof_writer *out, prof_text text)
-{
-    for (size_t at = 0; at < text.len;) {
-        if (prof_is_plain(text.data[at])) {
-            prof_put_char(out, text.data[at++]);
-        } else {
-            const prof_piece piece = prof_escape_at(text, at, out->style);
-            prof_put_bytes(out, piece.bytes, piece.len);
-            at += piece.taken;
-        }
-    }
-}
-
-/* The arguments of a %.*s. */
-#define PROF_ESCAPED(text) (int)(text).len, (text).data
-
-static void prof_vprint(prof_writer *out, const char *format, va_list arguments)
-{
-    for (; *format; format++) {
-        if (*format != '%' || *++format == '%') {
-            prof_put_char(out, *format);
-        } else if (*format == 's') {
-            prof_put(out, va_arg(arguments, const char *));
-        } else if (*format == 'u') {
-            prof_put_number(out, va_arg(arguments, unsigned));
-        } else if (*format == 'l') {
-            prof_put_number(out, va_arg(arguments, unsigned long));
-            format += strlen("u");
-        } else {
-            const size_t len = (size_t)va_arg(arguments, int);
-            prof_put_escaped(out, prof_text_at(va_arg(arguments, const char *), len));
-            format += strlen("*s");
-        }
-    }
-}
-
-#define PROF_FORMAT(format_at) __attribute__((format(__printf__, format_at, (format_at) + 1)))
-
-/* Knows %u, %lu, %s for the library's own text, and %.*s for users' text, which it escapes. */
-PROF_FORMAT(2) static void prof_print(prof_writer *out, const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    prof_vprint(out, format, arguments);
-    va_end(arguments);
-}
-
-/* src/pages/table.h */
-/* Aligned text tables. The caller goes over its rows twice; the first time only measures them:
- *
- *     for (prof_table table = prof_table_of(out, "<name|calls", 0); prof_table_pass(&table);)
- *         for (each row) { prof_cell_text(...); prof_cell(...); }
- */
-
-enum {
-    PROF_TABLE_COLUMNS = 16,
-    PROF_WIDEST_COLUMN = 72, /* a longer cell shifts its own row only */
-    PROF_DEEPEST_INDENT = 24
-};
-
-typedef struct prof_table {
-    prof_writer *out;
-    const char *headings; /* parted by "|"; "<" aligns a column left */
-    unsigned hidden;      /* a set of columns */
-    int pass;
-    size_t column, column_count;
-    size_t spaces_owed;
-    unsigned left_aligned;
-    unsigned char widths[PROF_TABLE_COLUMNS];
-} prof_table;
-
-static prof_table prof_table_of(prof_writer *out, const char *headings, unsigned hidden)
-{
-    prof_table table = {out, headings, hidden, 0, 0, 0, 0, 0, {0}};
-    for (prof_text rest = prof_text_of(headings); rest.len; table.column_count++) {
-        prof_text heading = prof_text_cut(&rest, '|');
-        table.left_aligned |= (unsigned)prof_text_skip(&heading, "<") << table.column_count;
-    }
-    return table;
-}
-
-/* Pads up to a cell of this width. Returns whether the caller should now write it. */
-static bool prof_cell_begin(prof_table *table, size_t columns)
-{
-    unsigned char *width = &table->widths[table->column];
-    if (table->hidden >> table->column & 1)
-        return false;
-    if (table->pass == 1) {
-        *width = (unsigned char)prof_max(*width, columns <= PROF_WIDEST_COLUMN ? columns : 0);
-        return false;
-    }
-    const size_t padding = prof_sub_or_zero(*width, columns);
-    const bool left = table->left_aligned >> table->column & 1;
-    table->spaces_owed += left ? 0 : padding;
-    if (columns) {
-        prof_put_repeated(table->out, ' ', table->spaces_owed);
-        table->spaces_owed = 0;
-    }
-    table->spaces_owed += (left ? padding : 0) + 2;
-    return true;
-}
-
-/* The last cell ends the row. */
-static void prof_cell_end(prof_table *table)
-{
-    if (++table->column < table->column_count)
-        return;
-    if (table->pass == 2)
-        prof_put_char(table->out, '\n');
-    table->column = table->spaces_owed = 0;
-}
-
-/* The library's own text, in ASCII. */
-static void prof_cell_word(prof_table *table, prof_text word)
-{
-    if (prof_cell_begin(table, word.len))
-        prof_put_bytes(table->out, word.data, word.len);
-    prof_cell_end(table);
-}
-
-static void prof_cell(prof_table *table, prof_figure figure)
-{
-    prof_cell_word(table, prof_text_at(figure.text, figure.len));
-}
-
-static void prof_cells_blank(prof_table *table, size_t count)
-{
-    while (count-- > 0)
-        prof_cell_word(table, prof_text_of(""));
-}
-
-/* Users' text, `level` steps in. Past the deepest indent, the level is given as a number. */
-static void prof_cell_text(prof_table *table, prof_text text, size_t level)
-{
-    const size_t indent = 2 * prof_min(level, PROF_DEEPEST_INDENT);
-    const prof_figure number =
-        level > PROF_DEEPEST_INDENT ? prof_decimal(level + 1, 0, ": ") : prof_figure_of("");
-    if (prof_cell_begin(table,
-                        indent + number.len + prof_escaped_extent(text, PROF_TERMINAL).columns)) {
-        prof_put_repeated(table->out, ' ', indent);
-        prof_print(table->out, "%s%.*s", number.text, PROF_ESCAPED(text));
-    }
-    prof_cell_end(table);
-}
-
-/* Begins a pass with the headings. False after the second. */
-static bool prof_table_pass(prof_table *table)
-{
-    if (++table->pass > 2)
-        return false;
-    prof_text rest = prof_text_of(table->headings);
-    while (rest.len)
-        prof_cell_word(table, prof_text_strip(prof_text_cut(&rest, '|'), "<"));
-    return true;
-}
-
-/* src/base/sort.h */
-/* Heapsort on an array of pointers. qsort may call malloc, so a signal handler cannot use it. */
-
-/* Any pointer to an object, as an element of the array. */
-typedef void *__attribute__((may_alias)) prof_item;
-
-typedef bool (*prof_before_fn)(const void *a, const void *b);
-
-static void prof_sift_down(prof_item *heap, size_t count, size_t at, prof_before_fn before)
-{
-    void *const item = heap[at];
-    for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
-        if (child + 1 < count && before(heap[child], heap[child + 1]))
-            child++;
-        if (!before(item, heap[child]))
-            break;
-        heap[at] = heap[child];
-    }
-    heap[at] = item;
-}
-
-static void prof_sort(void *pointers, size_t count, prof_before_fn before)
-{
-    prof_item *heap = (prof_item *)pointers;
-    for (size_t at = count / 2; at-- > 0;)
-        prof_sift_down(heap, count, at, before);
-    while (count-- > 1) {
-        void *const last = heap[0];
-        heap[0] = heap[count];
-        heap[count] = last;
-        prof_sift_down(heap, count, 0, before);
-    }
-}
-
 /* src/read/histogram.h */
 /* A reader's histogram: the sum of many tallies' buckets, and the percentiles that it gives. */
 
@@ -5023,9 +4445,8 @@ static void prof_subtract_faults(prof_section_faults *faults, size_t count,
     }
 }
 
-/* src/read/snapshot.h */
-/* A snapshot: the figures of every section, path and thread, since start or since a moment, in
- * private memory. Taking one waits for no writer, and is safe in a signal handler. */
+/* src/read/row.h */
+/* A row: the figures that pages show of some calls. */
 
 /* A section, a span or a path. */
 typedef struct prof_row {
@@ -5048,44 +4469,6 @@ typedef struct prof_row {
     struct prof_row *first_child, *next_sibling;
     const struct prof_row *way_down;
 } prof_row;
-
-/* The parts of a snapshot, beyond the threads and the faults. */
-enum {
-    PROF_WITH_BUCKETS = 1,
-    PROF_WITH_OPEN_SECTIONS = 2,
-    PROF_WITH_MOMENT = 4,
-    PROF_WITH_SECTIONS = 8, /* and the totals */
-    PROF_WITH_PATHS = 16    /* only with the sections */
-};
-
-typedef struct prof_snapshot {
-    prof_scratch *scratch;
-    unsigned parts;
-    const prof_moment *since;
-    prof_moment *moment; /* with PROF_WITH_MOMENT; the caller frees it */
-
-    uint64_t taken_ns, utc_ns, uptime_ns, window_ns;
-    bool enabled, has_flipped; /* the switch, now and in the window */
-    int64_t slip_ticks;        /* of the counter against the kernel's clock, since start */
-    size_t arena_used;
-    uint64_t probe_ns, unaccounted_ns;
-    prof_u128 self_ns;
-
-    size_t name_count;   /* one more than the highest section */
-    prof_row **sections; /* those with calls, spans among them */
-    size_t section_count;
-    prof_row *paths; /* by number */
-    size_t path_count;
-    prof_thread_row *threads; /* by shard */
-    size_t thread_count;
-    prof_section_faults *faults;
-    size_t fault_count;
-
-    /* Working memory. */
-    prof_calls *of_tally, *of_path, *of_section;
-    prof_moment_draft draft;
-    prof_budget budget;
-} prof_snapshot;
 
 /* Names never change, so they are not copied. */
 static prof_text prof_section_name(prof_section section)
@@ -5151,6 +4534,48 @@ static void prof_row_fill(prof_row *row, prof_section section, const prof_calls 
         stats->p999_ns = prof_within(prof_percentile(&search, sums->binned, 999), calls);
     }
 }
+
+/* src/read/snapshot.h */
+/* A snapshot: the figures of every section, path and thread, since start or since a moment, in
+ * private memory. Taking one waits for no writer, and is safe in a signal handler. */
+
+/* The parts of a snapshot, beyond the threads and the faults. */
+enum {
+    PROF_WITH_BUCKETS = 1,
+    PROF_WITH_OPEN_SECTIONS = 2,
+    PROF_WITH_MOMENT = 4,
+    PROF_WITH_SECTIONS = 8, /* and the totals */
+    PROF_WITH_PATHS = 16    /* only with the sections */
+};
+
+typedef struct prof_snapshot {
+    prof_scratch *scratch;
+    unsigned parts;
+    const prof_moment *since;
+    prof_moment *moment; /* with PROF_WITH_MOMENT; the caller frees it */
+
+    uint64_t taken_ns, utc_ns, uptime_ns, window_ns;
+    bool enabled, has_flipped; /* the switch, now and in the window */
+    int64_t slip_ticks;        /* of the counter against the kernel's clock, since start */
+    size_t arena_used;
+    uint64_t probe_ns, unaccounted_ns;
+    prof_u128 self_ns;
+
+    size_t name_count;   /* one more than the highest section */
+    prof_row **sections; /* those with calls, spans among them */
+    size_t section_count;
+    prof_row *paths; /* by number */
+    size_t path_count;
+    prof_thread_row *threads; /* by shard */
+    size_t thread_count;
+    prof_section_faults *faults;
+    size_t fault_count;
+
+    /* Working memory. */
+    prof_calls *of_tally, *of_path, *of_section;
+    prof_moment_draft draft;
+    prof_budget budget;
+} prof_snapshot;
 
 static void prof_add_section_row(prof_snapshot *snapshot, prof_section section, bool is_span,
                                  const prof_calls *calls)
@@ -5388,6 +4813,9 @@ static prof_moment *prof_moment_take(void)
     return snapshot.moment;
 }
 
+/* src/read/stats.h */
+/* prof_read: a snapshot of one section, for the host's own statistics. */
+
 int prof_read(prof_section section, prof_stats *stats)
 {
     if (!stats)
@@ -5407,6 +4835,586 @@ int prof_read(prof_section section, prof_stats *stats)
     const bool failed = scratch.failed;
     prof_scratch_free(&scratch);
     return failed ? prof_fail(ENOMEM) : 0;
+}
+
+/* src/pages/escape.h */
+/* Users' text in each format. Whatever a format cannot carry, or a terminal would obey, becomes
+ * \xHH. A backslash that would read as such an escape becomes \x5c, so distinct texts stay so. */
+
+typedef enum prof_style {
+    PROF_TERMINAL,
+    PROF_JSON,   /* inside a string */
+    PROF_LABEL,  /* inside a Prometheus label value */
+    PROF_FOLDED, /* a frame of a folded stack */
+} prof_style;
+
+/* The length of the UTF-8 character at the front of `text`, or 0 if there is none. */
+static size_t prof_utf8_decode(prof_text text, uint32_t *code)
+{
+    static const uint32_t lowest[] = {0, 0, 0x80, 0x800, 0x10000};
+    const unsigned char first = (unsigned char)text.data[0];
+    const size_t len = first < 0x80   ? 1
+                       : first < 0xc0 ? 0
+                       : first < 0xe0 ? 2
+                       : first < 0xf0 ? 3
+                                      : 4;
+    if (!len || len > text.len || first > 0xf4)
+        return 0;
+    *code = len == 1 ? first : first & 0x7fu >> len;
+    for (size_t i = 1; i < len; i++) {
+        if (((unsigned char)text.data[i] & 0xc0) != 0x80)
+            return 0;
+        *code = *code << 6 | ((unsigned char)text.data[i] & 0x3fu);
+    }
+    return *code < lowest[len] || *code > 0x10ffff || (*code & ~0x7ffu) == 0xd800 ? 0 : len;
+}
+
+/* Controls, the invisible marks that break lines or turn the direction of text, and the two
+ * characters that XML forbids. */
+static bool prof_is_control(uint32_t code)
+{
+    return code < 0x20 || (code >= 0x7f && code < 0xa0) || code == 0x200e || code == 0x200f ||
+           (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069) ||
+           code == 0xfffe || code == 0xffff;
+}
+
+/* Columns on a terminal: none for combining marks, two for East Asian scripts and emoji. */
+static size_t prof_columns_of(uint32_t code)
+{
+    if ((code >= 0x300 && code < 0x370) || (code >= 0x200b && code <= 0x200d) || code >> 4 == 0xfe0)
+        return 0;
+    const bool wide = (code >= 0x1100 && code < 0x1160) || (code >= 0x2e80 && code < 0xa4d0) ||
+                      (code >= 0xac00 && code < 0xd7a4) || (code >= 0xf900 && code < 0xfb00) ||
+                      (code >= 0xff00 && code <= 0xff60) || (code >= 0x1f300 && code < 0x1fb00) ||
+                      code >> 17 == 1;
+    return wide ? 2 : 1;
+}
+
+static bool prof_is_own_row_name(prof_text text)
+{
+    return prof_text_choice(text, "(probes),(unaccounted)") == 0;
+}
+
+/* Whether a printable character would be misread at this place. */
+static bool prof_is_misread(prof_text text, size_t at, prof_style style)
+{
+    prof_text after = prof_text_after(text, at + 1);
+    const bool bare = style == PROF_TERMINAL || style == PROF_FOLDED;
+    switch (text.data[at]) {
+    case '\\':
+        return after.len && after.data[0] == 'x' &&
+               prof_text_is_hex_byte(prof_text_after(after, 1));
+    case '(':
+        return bare && at == 0 && prof_is_own_row_name(text);
+    case ';':
+        return style == PROF_FOLDED;
+    case ' ': /* "worker 1" would be taken for a frame and a weight */
+        return bare && (at == 0 || !after.len ||
+                        (style == PROF_FOLDED && !prof_text_strip(after, "0123456789.").len));
+    default:
+        return false;
+    }
+}
+
+/* What one character of a text is written as. */
+typedef struct prof_piece {
+    char bytes[16];
+    size_t len, columns, taken;
+} prof_piece;
+
+static void prof_piece_add(prof_piece *piece, const char *prefix, uint32_t value, int hex_digits)
+{
+    while (*prefix)
+        piece->bytes[piece->len++] = *prefix++;
+    while (hex_digits-- > 0)
+        piece->bytes[piece->len++] = "0123456789abcdef"[value >> 4 * hex_digits & 15];
+    piece->columns = piece->len;
+}
+
+/* Characters that stand for themselves in every style and place. */
+PROF_INLINE bool prof_is_plain(char c)
+{
+    return (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') || (c >= '-' && c <= ':') || c == '_';
+}
+
+static prof_piece prof_escape_at(prof_text text, size_t at, prof_style style)
+{
+    const bool quoted = style == PROF_JSON || style == PROF_LABEL;
+    prof_piece piece = {{0}, 0, 0, 1};
+    uint32_t code = 0;
+    const size_t len = prof_utf8_decode(prof_text_after(text, at), &code);
+    if (len && style == PROF_LABEL && code == '\n') {
+        prof_piece_add(&piece, "\\n", 0, 0);
+    } else if (len && style == PROF_JSON && (prof_is_control(code) || code == '<')) {
+        prof_piece_add(&piece, "\\u", code, 4);
+        piece.taken = len;
+    } else if (!len || prof_is_control(code) || prof_is_misread(text, at, style)) {
+        prof_piece_add(&piece, quoted ? "\\\\x" : "\\x", (unsigned char)text.data[at], 2);
+    } else {
+        if (quoted && (code == '"' || code == '\\'))
+            piece.bytes[piece.len++] = '\\';
+        memcpy(piece.bytes + piece.len, text.data + at, len);
+        piece.len += len;
+        piece.columns = prof_columns_of(code);
+        piece.taken = len;
+    }
+    return piece;
+}
+
+typedef struct prof_extent {
+    size_t bytes, columns;
+} prof_extent;
+
+static prof_extent prof_escaped_extent(prof_text text, prof_style style)
+{
+    prof_extent extent = {0, 0};
+    for (size_t at = 0; at < text.len;) {
+        prof_piece piece = {{0}, 1, 1, 1};
+        if (!prof_is_plain(text.data[at]))
+            piece = prof_escape_at(text, at, style);
+        extent.bytes += piece.len;
+        extent.columns += piece.columns;
+        at += piece.taken;
+    }
+    return extent;
+}
+
+/* src/pages/numbers.h */
+/* Numbers, durations and dates as text, with no locale and no stdio. */
+
+/* Short enough to return by value. Always ends in a NUL. */
+typedef struct prof_figure {
+    char text[40];
+    size_t len;
+} prof_figure;
+
+typedef enum prof_unit {
+    PROF_UNIT_AUTO,
+    PROF_UNIT_NS,
+    PROF_UNIT_US,
+    PROF_UNIT_MS,
+    PROF_UNIT_S,
+    PROF_UNIT_CYCLES
+} prof_unit;
+
+enum { PROF_MOST_DIGITS = 20 };
+
+/* Writes `number` in at least `digits` digits, and returns the end. */
+PROF_INLINE char *prof_digits(char *out, uint64_t number, size_t digits)
+{
+    size_t len = 1;
+    for (uint64_t power = 10; len < PROF_MOST_DIGITS && number >= power; power *= 10)
+        len++;
+    len = prof_max(len, digits);
+    for (size_t i = len; i-- > 0; number /= 10)
+        out[i] = (char)('0' + number % 10);
+    return out + len;
+}
+
+static void prof_figure_add(prof_figure *figure, const char *text)
+{
+    while (*text)
+        figure->text[figure->len++] = *text++;
+}
+
+static void prof_figure_add_number(prof_figure *figure, uint64_t number, size_t digits)
+{
+    figure->len = (size_t)(prof_digits(figure->text + figure->len, number, digits) - figure->text);
+}
+
+static prof_figure prof_figure_of(const char *text)
+{
+    prof_figure figure = {{0}, 0};
+    prof_figure_add(&figure, text);
+    return figure;
+}
+
+/* `scaled` over 10 to the power of `decimals`. */
+static prof_figure prof_decimal(prof_u128 scaled, size_t decimals, const char *suffix)
+{
+    uint64_t divisor = 1;
+    for (size_t i = 0; i < decimals; i++)
+        divisor *= 10;
+    const uint64_t whole = scaled >> 64 ? (uint64_t)(scaled / divisor) : (uint64_t)scaled / divisor;
+    prof_figure figure = {{0}, 0};
+    prof_figure_add_number(&figure, whole, 1);
+    if (decimals) {
+        prof_figure_add(&figure, ".");
+        prof_figure_add_number(&figure, (uint64_t)scaled - whole * divisor, decimals);
+    }
+    prof_figure_add(&figure, suffix);
+    return figure;
+}
+
+static prof_figure prof_number(uint64_t number)
+{
+    return prof_decimal(number, 0, "");
+}
+
+/* part * scale / whole, rounded; 0 of nothing. */
+static uint64_t prof_ratio(uint64_t part, prof_u128 whole, uint64_t scale)
+{
+    return whole ? (uint64_t)(((prof_u128)part * scale + whole / 2) / whole) : 0;
+}
+
+typedef struct prof_scale_step {
+    uint64_t size, below; /* it is used for fewer than `below` of itself */
+    const char *suffix;
+} prof_scale_step;
+
+/* Three significant digits, in the first step that suits. The last must suit all that is left. */
+static prof_figure prof_three_digits(uint64_t value, const prof_scale_step *step)
+{
+    while (value / step->size + (value % step->size * 2 >= step->size) >= step->below)
+        step++;
+    for (uint64_t power = 100, decimals = 2; step->size > 1 && decimals; power /= 10, decimals--)
+        if (prof_ratio(value, step->size, power) < 1000)
+            return prof_decimal(prof_ratio(value, step->size, power), decimals, step->suffix);
+    return prof_decimal(prof_ratio(value, step->size, 1), 0, step->suffix);
+}
+
+static prof_figure prof_duration(uint64_t ns)
+{
+    static const prof_scale_step steps[] = {{1, 1000, "ns"},
+                                            {PROF_MICROSECOND, 1000, "us"},
+                                            {PROF_MILLISECOND, 1000, "ms"},
+                                            {PROF_SECOND, 120, "s"},
+                                            {PROF_MINUTE, 120, "min"},
+                                            {PROF_HOUR, 48, "h"},
+                                            {24 * PROF_HOUR, UINT64_MAX, "d"}};
+    return ns ? prof_three_digits(ns, steps) : prof_figure_of("0");
+}
+
+static prof_figure prof_magnitude(uint64_t hundredths)
+{
+    static const prof_scale_step steps[] = {{100, 1000, ""},
+                                            {UINT64_C(100000), 1000, "k"},
+                                            {UINT64_C(100000000), 1000, "M"},
+                                            {UINT64_C(100000000000), UINT64_MAX, "G"}};
+    return prof_three_digits(hundredths, steps);
+}
+
+static prof_figure prof_time_in(uint64_t ns, prof_unit unit)
+{
+    switch (unit) {
+    case PROF_UNIT_NS:
+        return prof_number(ns);
+    case PROF_UNIT_US:
+        return prof_decimal(ns, 3, "");
+    case PROF_UNIT_MS:
+        return prof_decimal((ns + 500) / 1000, 3, "");
+    case PROF_UNIT_S:
+        return prof_decimal((ns + 500) / 1000, 6, "");
+    case PROF_UNIT_CYCLES:
+        return prof_number(prof_ns_to_ticks(ns));
+    default:
+        return prof_duration(ns);
+    }
+}
+
+static prof_figure prof_percent(uint64_t part, prof_u128 whole)
+{
+    return prof_decimal(prof_ratio(part, whole, 1000), 1, "%");
+}
+
+static prof_figure prof_rate(uint64_t count, uint64_t span_ns)
+{
+    return prof_magnitude(prof_ratio(count, span_ns, 100 * PROF_SECOND));
+}
+
+static bool prof_is_leap_year(uint64_t year)
+{
+    return year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
+}
+
+static uint64_t prof_days_in(uint64_t year, uint64_t month)
+{
+    static const unsigned char days[] = {31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31};
+    return month == 1 && prof_is_leap_year(year) ? 29 : days[month];
+}
+
+/* As in 2027-01-02T15:04:05.678Z. gmtime_r takes a lock, so a signal handler cannot use it. */
+static prof_figure prof_utc(uint64_t ns)
+{
+    uint64_t day = ns / (24 * PROF_HOUR), year = 1970, month = 0;
+    for (; day >= 365u + prof_is_leap_year(year); year++)
+        day -= 365u + prof_is_leap_year(year);
+    for (; day >= prof_days_in(year, month); month++)
+        day -= prof_days_in(year, month);
+
+    const uint64_t fields[] = {year,
+                               month + 1,
+                               day + 1,
+                               ns / PROF_HOUR % 24,
+                               ns / PROF_MINUTE % 60,
+                               ns / PROF_SECOND % 60,
+                               ns / PROF_MILLISECOND % 1000};
+    static const char *const after[] = {"-", "-", "T", ":", ":", ".", "Z"};
+    prof_figure figure = {{0}, 0};
+    for (size_t i = 0; i < PROF_COUNT_OF(fields); i++) {
+        prof_figure_add_number(&figure, fields[i], i == 6 ? 3 : 2);
+        prof_figure_add(&figure, after[i]);
+    }
+    return figure;
+}
+
+/* src/pages/writer.h */
+/* The one way out for every page: a buffer in front of a prof_write_fn. After the first failure it
+ * writes nothing more, so pages need not check. */
+
+#include <stdarg.h>
+
+typedef struct prof_writer {
+    char *at, *end, *buffer;
+    prof_write_fn write;
+    void *ctx;
+    prof_style style; /* of users' text */
+    bool stopped;
+} prof_writer;
+
+static prof_writer prof_writer_on(char *buffer, size_t size, prof_write_fn write, void *ctx)
+{
+    const prof_writer out = {buffer, buffer + size, buffer, write, ctx, PROF_TERMINAL, false};
+    return out;
+}
+
+PROF_NOINLINE static void prof_flush(prof_writer *out)
+{
+    if (!out->stopped && out->at > out->buffer)
+        out->stopped = out->write(out->ctx, out->buffer, (size_t)(out->at - out->buffer)) != 0;
+    out->at = out->buffer;
+}
+
+/* Makes room at `out->at` for a few bytes: no more than 64. */
+PROF_INLINE void prof_reserve(prof_writer *out, size_t size)
+{
+    if (PROF_UNLIKELY(size > (size_t)(out->end - out->at)))
+        prof_flush(out);
+}
+
+PROF_INLINE void prof_put_char(prof_writer *out, char c)
+{
+    prof_reserve(out, 1);
+    *out->at++ = c;
+}
+
+static void prof_put_bytes(prof_writer *out, const char *data, size_t len)
+{
+    while (len) {
+        prof_reserve(out, 1);
+        const size_t part = prof_min(len, (size_t)(out->end - out->at));
+        memcpy(out->at, data, part);
+        out->at += part;
+        data += part;
+        len -= part;
+    }
+}
+
+static void prof_put(prof_writer *out, const char *text)
+{
+    prof_put_bytes(out, text, strlen(text));
+}
+
+static void prof_put_repeated(prof_writer *out, char c, size_t count)
+{
+    while (count-- > 0)
+        prof_put_char(out, c);
+}
+
+PROF_INLINE void prof_put_number(prof_writer *out, uint64_t number)
+{
+    prof_reserve(out, PROF_MOST_DIGITS);
+    out->at = prof_digits(out->at, number, 1);
+}
+
+static void prof_put_escaped(prof_writer *out, prof_text text)
+{
+    for (size_t at = 0; at < text.len;) {
+        if (prof_is_plain(text.data[at])) {
+            prof_put_char(out, text.data[at++]);
+        } else {
+            const prof_piece piece = prof_escape_at(text, at, out->style);
+            prof_put_bytes(out, piece.bytes, piece.len);
+            at += piece.taken;
+        }
+    }
+}
+
+/* The arguments of a %.*s. */
+#define PROF_ESCAPED(text) (int)(text).len, (text).data
+
+static void prof_vprint(prof_writer *out, const char *format, va_list arguments)
+{
+    for (; *format; format++) {
+        if (*format != '%' || *++format == '%') {
+            prof_put_char(out, *format);
+        } else if (*format == 's') {
+            prof_put(out, va_arg(arguments, const char *));
+        } else if (*format == 'u') {
+            prof_put_number(out, va_arg(arguments, unsigned));
+        } else if (*format == 'l') {
+            prof_put_number(out, va_arg(arguments, unsigned long));
+            format += strlen("u");
+        } else {
+            const size_t len = (size_t)va_arg(arguments, int);
+            prof_put_escaped(out, prof_text_at(va_arg(arguments, const char *), len));
+            format += strlen("*s");
+        }
+    }
+}
+
+#define PROF_FORMAT(format_at) __attribute__((format(__printf__, format_at, (format_at) + 1)))
+
+/* Knows %u, %lu, %s for the library's own text, and %.*s for users' text, which it escapes. */
+PROF_FORMAT(2) static void prof_print(prof_writer *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    prof_vprint(out, format, arguments);
+    va_end(arguments);
+}
+
+/* src/pages/table.h */
+/* Aligned text tables. The caller goes over its rows twice; the first time only measures them:
+ *
+ *     for (prof_table table = prof_table_of(out, "<name|calls", 0); prof_table_pass(&table);)
+ *         for (each row) { prof_cell_text(...); prof_cell(...); }
+ */
+
+enum {
+    PROF_TABLE_COLUMNS = 16,
+    PROF_WIDEST_COLUMN = 72, /* a longer cell shifts its own row only */
+    PROF_DEEPEST_INDENT = 24
+};
+
+typedef struct prof_table {
+    prof_writer *out;
+    const char *headings; /* parted by "|"; "<" aligns a column left */
+    unsigned hidden;      /* a set of columns */
+    int pass;
+    size_t column, column_count;
+    size_t spaces_owed;
+    unsigned left_aligned;
+    unsigned char widths[PROF_TABLE_COLUMNS];
+} prof_table;
+
+static prof_table prof_table_of(prof_writer *out, const char *headings, unsigned hidden)
+{
+    prof_table table = {out, headings, hidden, 0, 0, 0, 0, 0, {0}};
+    for (prof_text rest = prof_text_of(headings); rest.len; table.column_count++) {
+        prof_text heading = prof_text_cut(&rest, '|');
+        table.left_aligned |= (unsigned)prof_text_skip(&heading, "<") << table.column_count;
+    }
+    return table;
+}
+
+/* Pads up to a cell of this width. Returns whether the caller should now write it. */
+static bool prof_cell_begin(prof_table *table, size_t columns)
+{
+    unsigned char *width = &table->widths[table->column];
+    if (table->hidden >> table->column & 1)
+        return false;
+    if (table->pass == 1) {
+        *width = (unsigned char)prof_max(*width, columns <= PROF_WIDEST_COLUMN ? columns : 0);
+        return false;
+    }
+    const size_t padding = prof_sub_or_zero(*width, columns);
+    const bool left = table->left_aligned >> table->column & 1;
+    table->spaces_owed += left ? 0 : padding;
+    if (columns) {
+        prof_put_repeated(table->out, ' ', table->spaces_owed);
+        table->spaces_owed = 0;
+    }
+    table->spaces_owed += (left ? padding : 0) + 2;
+    return true;
+}
+
+/* The last cell ends the row. */
+static void prof_cell_end(prof_table *table)
+{
+    if (++table->column < table->column_count)
+        return;
+    if (table->pass == 2)
+        prof_put_char(table->out, '\n');
+    table->column = table->spaces_owed = 0;
+}
+
+/* The library's own text, in ASCII. */
+static void prof_cell_word(prof_table *table, prof_text word)
+{
+    if (prof_cell_begin(table, word.len))
+        prof_put_bytes(table->out, word.data, word.len);
+    prof_cell_end(table);
+}
+
+static void prof_cell(prof_table *table, prof_figure figure)
+{
+    prof_cell_word(table, prof_text_at(figure.text, figure.len));
+}
+
+static void prof_cells_blank(prof_table *table, size_t count)
+{
+    while (count-- > 0)
+        prof_cell_word(table, prof_text_of(""));
+}
+
+/* Users' text, `level` steps in. Past the deepest indent, the level is given as a number. */
+static void prof_cell_text(prof_table *table, prof_text text, size_t level)
+{
+    const size_t indent = 2 * prof_min(level, PROF_DEEPEST_INDENT);
+    const prof_figure number =
+        level > PROF_DEEPEST_INDENT ? prof_decimal(level + 1, 0, ": ") : prof_figure_of("");
+    if (prof_cell_begin(table,
+                        indent + number.len + prof_escaped_extent(text, PROF_TERMINAL).columns)) {
+        prof_put_repeated(table->out, ' ', indent);
+        prof_print(table->out, "%s%.*s", number.text, PROF_ESCAPED(text));
+    }
+    prof_cell_end(table);
+}
+
+/* Begins a pass with the headings. False after the second. */
+static bool prof_table_pass(prof_table *table)
+{
+    if (++table->pass > 2)
+        return false;
+    prof_text rest = prof_text_of(table->headings);
+    while (rest.len)
+        prof_cell_word(table, prof_text_strip(prof_text_cut(&rest, '|'), "<"));
+    return true;
+}
+
+/* src/base/sort.h */
+/* Heapsort on an array of pointers. qsort may call malloc, so a signal handler cannot use it. */
+
+/* Any pointer to an object, as an element of the array. */
+typedef void *__attribute__((may_alias)) prof_item;
+
+typedef bool (*prof_before_fn)(const void *a, const void *b);
+
+static void prof_sift_down(prof_item *heap, size_t count, size_t at, prof_before_fn before)
+{
+    void *const item = heap[at];
+    for (size_t child = 2 * at + 1; child < count; at = child, child = 2 * at + 1) {
+        if (child + 1 < count && before(heap[child], heap[child + 1]))
+            child++;
+        if (!before(item, heap[child]))
+            break;
+        heap[at] = heap[child];
+    }
+    heap[at] = item;
+}
+
+static void prof_sort(void *pointers, size_t count, prof_before_fn before)
+{
+    prof_item *heap = (prof_item *)pointers;
+    for (size_t at = count / 2; at-- > 0;)
+        prof_sift_down(heap, count, at, before);
+    while (count-- > 1) {
+        void *const last = heap[0];
+        heap[0] = heap[count];
+        heap[count] = last;
+        prof_sift_down(heap, count, 0, before);
+    }
 }
 
 /* src/read/history.h */

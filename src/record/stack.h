@@ -5,6 +5,7 @@
  * the outer one, so recursion of any shape needs no more tallies than its first round. */
 #pragma once
 
+#include "pardons.h"
 #include "sampling.h"
 #include "slow_log.h"
 #include "timeline.h"
@@ -240,33 +241,6 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
         frame->children_key = PROF_TANGLED;
     }
     return frame;
-}
-
-/* After a flip of the switch, stops come for starts that were skipped. Those come ever further out,
- * or at least never twice from one place; what does otherwise is a real stray. */
-enum { PROF_PARDONS = 256 };
-
-static void prof_pardons_reset(prof_pardons *pardons, bool starts_were_skipped)
-{
-    memset(pardons, 0, sizeof *pardons);
-    pardons->left = starts_were_skipped ? PROF_PARDONS : 0;
-}
-
-static bool prof_pardon(prof_pardons *pardons, prof_section section, prof_caller caller)
-{
-    if (!pardons->left)
-        return false;
-    if (caller.stack > pardons->shallowest) {
-        pardons->shallowest = caller.stack;
-        pardons->left = PROF_PARDONS;
-    } else if (section == pardons->section && caller.address == pardons->latest.address &&
-               caller.stack <= pardons->latest.stack) {
-        return false;
-    }
-    pardons->left--;
-    pardons->section = section;
-    pardons->latest = caller;
-    return true;
 }
 
 /* Makes a section the innermost, ready to close. False if a stop of it has nothing to close. */

@@ -2,6 +2,7 @@
  * This file includes all the others. */
 #pragma once
 
+#include "../read/stats.h"
 #include "endpoint.h"
 
 /* Apart from prof_shutdown, which may be bound to another module's copy of the library. */
