@@ -1306,9 +1306,11 @@ typedef struct prof_tally {
     /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
      * now whether the pending call will get a bucket. */
     uint32_t chunks[PROF_CHUNKS], spare_chunk;
+    prof_carry *carries;
+    uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
 
     /* Sampling. Each timed call stands for the untimed ones since the last. */
-    uint64_t untimed __attribute__((aligned(PROF_CACHE_LINE)));
+    uint64_t untimed;
     uint64_t skips_left;
     uint64_t key; /* in the index */
     uint64_t stood_for;
@@ -1322,8 +1324,7 @@ typedef struct prof_tally {
     uint32_t thread; /* the number of its shard */
     uint64_t max_ticks;
     uint64_t to_beat_ticks, second_ends; /* for the slow log */
-    uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
-    uint64_t spoiled;  /* calls during which the clock went back */
+    uint64_t spoiled;                    /* calls during which the clock went back */
     prof_times off_cpu;
     uint64_t outermost_ns;  /* PROF_NESTING: time less that of the calls inside */
     uint64_t path_sections; /* a Bloom filter of the sections on its path */
@@ -1331,7 +1332,6 @@ typedef struct prof_tally {
     struct prof_tally *next; /* of the same path */
     struct prof_tally *nesting;
     struct prof_podium *podium;
-    prof_carry *carries;
 } prof_tally;
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
