@@ -109,6 +109,23 @@ TEST(an_untrusted_counter_is_not_used_and_the_report_says_why)
     assert_contains(page("report"), "clock: monotonic (the test says so)");
 }
 
+TEST(the_rate_of_a_coarse_counter_is_measured_as_well_as_any)
+{
+    use_injected_clock();
+    const uint64_t strides_ns[] = {1, 10, 42, 500, 1000};
+    for (size_t i = 0; i < COUNT_OF(strides_ns); i++) {
+        coarsen_counter(strides_ns[i]);
+        for (uint64_t read_ns = 23; read_ns < 200; read_ns += 6) {
+            charge_each_read(read_ns);
+            assert_true(reload_clock(true));
+            wait_for(SECONDS);
+            const json *now = profile("json");
+            assert_in_range(number(now, "clock.hz"), 1999 * MS, 2001 * MS);
+            assert_int_equal(at(now, "warnings")->count, 0);
+        }
+    }
+}
+
 TEST_WITH(insisting_on_an_untrusted_counter_draws_a_warning, "PROF_CLOCK=Counter")
 {
     assert_true(reload_clock(false));
@@ -118,6 +135,7 @@ TEST_WITH(insisting_on_an_untrusted_counter_draws_a_warning, "PROF_CLOCK=Counter
 TEST_WITH(a_setting_that_is_not_understood_keeps_its_default_and_is_named,
           "PROF_CLOCK=\033fast PROF_MEMORY_MB=0 PROF_ENABLED=maybe PROF_CPU_TIME=")
 {
+    use_injected_clock();
     const json *now = profile("json");
     assert_true(number(now, "enabled"));
     assert_int_equal(number(now, "memory.reserved_bytes"), 256 << 20);
@@ -130,6 +148,7 @@ TEST_WITH(a_setting_that_is_not_understood_keeps_its_default_and_is_named,
 TEST_WITH(settings_are_read_as_people_type_them,
           "PROF_CLOCK=\tMONOTONIC\r PROF_MEMORY_MB=64MB PROF_CPU_TIME=Yes")
 {
+    use_injected_clock();
     PROF_start(any);
     PROF_stop(any);
     const json *now = profile("json");

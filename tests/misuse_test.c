@@ -144,6 +144,7 @@ TEST(a_stray_stop_is_named_and_disturbs_nothing)
 
 TEST(many_faulty_sections_make_a_short_warning)
 {
+    use_injected_clock();
     char name[16];
     for (int i = 0; i < 30; i++)
         prof_stop(prof_section_named(name, (size_t)snprintf(name, sizeof name, "s%d", i)));

@@ -125,21 +125,6 @@ static void prof_clock_use_monotonic(const char *reason)
     prof_clock_set_rate(PROF_SECOND);
 }
 
-/* Stated rates can be absent or wrong, so the rate is measured. Anchors are good to some 20 ns,
- * which over this span is better than 0.01%. */
-static void prof_clock_measure_rate(void)
-{
-    const prof_anchor from = prof_anchor_now(8);
-    while (prof_steady_ns() - from.ns < 250 * PROF_MICROSECOND)
-        continue;
-    const prof_anchor to = prof_anchor_now(8);
-    const double hz = (double)(to.ticks - from.ticks) * 1e9 / (double)(to.ns - from.ns);
-    if (hz >= 1e6 && hz <= 1e10)
-        prof_clock_set_rate((uint64_t)hz);
-    else
-        prof_clock_use_monotonic("the cycle counter did not run at a believable rate");
-}
-
 /* The smallest step between readings, or between two such steps: many counters move in strides
  * shorter than a read takes. Strides are not whole ticks, so a step of 1 proves nothing. */
 static uint64_t prof_clock_measure_resolution(void)
@@ -160,6 +145,30 @@ static uint64_t prof_clock_measure_resolution(void)
     return finest == UINT64_MAX ? PROF_MICROSECOND : prof_max(prof_ticks_to_ns(finest), 1);
 }
 
+/* Stated rates can be absent or wrong, so the rate is measured: until the anchors' doubt and the
+ * counter's stride cannot make it 0.05% off. Only a coarse counter or a slow clock takes long. */
+static void prof_clock_measure_rate(void)
+{
+    const prof_anchor from = prof_anchor_now(8);
+    for (uint64_t span_ns = 250 * PROF_MICROSECOND;;) {
+        prof_anchor to = prof_anchor_now(8);
+        while (to.ns - from.ns < span_ns)
+            to = prof_anchor_now(8);
+        const double hz = (double)(to.ticks - from.ticks) * 1e9 / (double)(to.ns - from.ns);
+        if (hz < 1e6 || hz > 1e10) {
+            prof_clock_use_monotonic("the cycle counter did not run at a believable rate");
+            return;
+        }
+        prof_clock_set_rate((uint64_t)hz);
+        prof_clock.resolution_ns = prof_clock_measure_resolution();
+        const uint64_t doubt_ns =
+            prof_clock.resolution_ns + prof_ticks_to_ns(from.doubt_ticks + to.doubt_ticks) / 2;
+        span_ns = prof_min(2000 * doubt_ns, 20 * PROF_MILLISECOND);
+        if (to.ns - from.ns >= span_ns)
+            return;
+    }
+}
+
 static void prof_clock_load(int wanted, prof_verdict verdict)
 {
     const bool forced = wanted != PROF_CLOCK_AUTO && sizeof PROF_COUNTER_NAME > 1;
@@ -174,6 +183,7 @@ static void prof_clock_load(int wanted, prof_verdict verdict)
     } else {
         prof_clock_use_monotonic(verdict.reason);
     }
-    prof_clock.resolution_ns = prof_clock_measure_resolution();
+    if (!prof_clock.uses_counter)
+        prof_clock.resolution_ns = prof_clock_measure_resolution();
     prof_clock.loaded = prof_anchor_now(2);
 }

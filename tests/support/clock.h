@@ -23,6 +23,9 @@ void wait_for(uint64_t ns);
 /* The counter alone moves, either way. */
 void step_counter(int64_t ns);
 
+/* From now on the counter moves in strides. */
+void coarsen_counter(uint64_t stride_ns);
+
 /* From now on each counter read takes `ns`, and the library knows it. */
 void charge_each_read(uint64_t ns);
 

@@ -23,17 +23,17 @@ enum { TICKS_A_NS = 2 };
 #define START_NS (1000 * SECONDS)
 
 static struct injected {
-    uint64_t ns, cpu_ns, counter_offset, read_ns;
+    uint64_t ns, cpu_ns, counter_offset, read_ns, stride_ns;
 } * injected;
 
 static uint64_t injected_ticks(uint64_t real)
 {
     if (!injected)
         return real;
-    const uint64_t ticks = TICKS_A_NS * (PROF_PEEK(injected->ns) + injected->counter_offset);
+    const uint64_t ns = PROF_PEEK(injected->ns) + injected->counter_offset;
     if (injected->read_ns)
         work_for(injected->read_ns);
-    return ticks;
+    return TICKS_A_NS * (injected->stride_ns ? ns - ns % injected->stride_ns : ns);
 }
 
 static uint64_t injected_ns(clockid_t clock, uint64_t real)
@@ -71,6 +71,11 @@ void work_for(uint64_t ns)
 void step_counter(int64_t ns)
 {
     injected->counter_offset += (uint64_t)ns;
+}
+
+void coarsen_counter(uint64_t stride_ns)
+{
+    injected->stride_ns = stride_ns;
 }
 
 void charge_each_read(uint64_t ns)
