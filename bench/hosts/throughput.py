@@ -3,22 +3,27 @@
 Usage: throughput.py nginx|postgres BUILD_FOLDER SECONDS
 
 The server has one core and the client another, and requests are as cheap as they come, so that the
-probes weigh the most. A round runs each variant briefly, in shuffled order, and in a new server, so
-that none keeps a lucky memory layout. Each is compared with "compiled out" of the same round.
+probes weigh the most. A round starts a new server and client for each variant, so that none keeps a
+lucky memory layout. The clients then take short turns, so that all meet the same noise. Each variant
+is compared with "compiled out" of the same round.
 """
 
 import math
 import os
 import random
 import re
+import signal
 import statistics
 import sys
 import time
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any, Callable, NamedTuple
+from typing import Any, NamedTuple
 
-from servers import Cluster, Nginx, Postgres, calls_by_name, scratch_folder
+from harness import Server
+from servers import Cluster, Nginx, Postgres, calls_by_name, pg_program, scratch_folder
 
+TURNS, TURN_S = 50, 0.01
 SERVER_CORE, CLIENT_CORE = sorted(os.sched_getaffinity(0))[:2]
 
 
@@ -45,64 +50,95 @@ VARIANTS = [
 class Sample(NamedTuple):
     requests: int
     rate: float
-    idle_s: float  # of the server's core, the client's start included
     profile: Any  # None unless the probes are on
 
 
-def server_idle_s() -> float:
-    found = re.search(rf"^cpu{SERVER_CORE} \d+ \d+ \d+ (\d+)", Path("/proc/stat").read_text(), re.M)
-    assert found
-    return int(found[1]) / os.sysconf("SC_CLK_TCK")
-
-
-def take_sample(
-    variant: Variant, server: Nginx | Postgres, load: Callable[[], tuple[int, float]]
-) -> Sample:
-    with server:
-        os.sched_setaffinity(0, {CLIENT_CORE})
-        idle_before = server_idle_s()
-        requests, rate = load()
-        idle_s = server_idle_s() - idle_before
-        os.sched_setaffinity(0, {SERVER_CORE})
-        return Sample(requests, rate, idle_s, server.profile() if variant == ON else None)
-
-
-def nginx_sampler(folder: Path, builds: Path) -> Callable[[Variant], Sample]:
+class NginxHost:
     """One worker answers "return 200" on kept-alive connections, with no access log."""
-    lean = {"worker_processes 2": "worker_processes 1", "access_log access.log": "access_log off"}
-    cut_short = ["timeout", "--preserve-status", "--signal=INT", "0.15"]  # wrk counts in seconds
 
-    def sample(variant: Variant) -> Sample:
-        edits = lean if variant.loaded else {**lean, "load_module": "#", "prof_pages;": ""}
-        nginx = Nginx(folder, builds / variant.build, edits, variant.env())
-        return take_sample(variant, nginx, lambda: nginx.wrk("/hello", cut_short))
+    requests_pattern = r"(\d+) requests in"
 
-    return sample
+    def __init__(self, folder: Path, builds: Path, variant: Variant) -> None:
+        self.folder, self.build, self.variant = folder, builds / variant.build, variant
+
+    def start_server(self) -> Nginx:
+        edits = {"worker_processes 2": "worker_processes 1", "access.log": "off"}
+        if not self.variant.loaded:
+            edits |= {"load_module": "#", "prof_pages;": ""}
+        self.server = Nginx(self.folder, self.build, edits, self.variant.env())
+        return self.server
+
+    def start_client(self) -> Server:
+        url = f"http://127.0.0.1:{self.server.port}/hello"
+        return Server(["wrk", "-t1", "-c32", "-d1m", url], stop_signal=signal.SIGINT)
 
 
-def postgres_sampler(folder: Path, builds: Path) -> Callable[[Variant], Sample]:
+class PostgresHost:
     """Four connections each plan and run a look-up by primary key in a small table."""
-    clients, each = 4, 1500
-    script = "\\set id random(1, 1000)\nSELECT id FROM items WHERE id = :id"
-    cluster = Cluster(folder)
-    with Postgres(cluster, builds / ON.build) as postgres:
-        postgres.sql(
-            "CREATE EXTENSION pg_prof",
-            "CREATE TABLE items (id int PRIMARY KEY)",
-            "INSERT INTO items SELECT generate_series(1, 1000)",
-            "VACUUM ANALYZE",
-        )
 
-    def load(postgres: Postgres) -> tuple[int, float]:
-        output = postgres.pgbench(f"-c{clients}", f"-t{each}", script=script)
-        return clients * each, float(output.split("tps = ")[1].split()[0])
+    requests_pattern = r"actually processed: (\d+)"
 
-    def sample(variant: Variant) -> Sample:
-        settings = {} if variant.loaded else {"shared_preload_libraries": ""}
-        postgres = Postgres(cluster, builds / variant.build, settings, variant.env())
-        return take_sample(variant, postgres, lambda: load(postgres))
+    def __init__(self, folder: Path, builds: Path, variant: Variant) -> None:
+        self.cluster, self.build, self.variant = Cluster(folder), builds / variant.build, variant
+        self.script = folder / "look-up.sql"
+        self.script.write_text("\\set id random(1, 1000)\nSELECT id FROM items WHERE id = :id\n")
+        with Postgres(self.cluster, self.build) as postgres:
+            postgres.sql(
+                "CREATE EXTENSION pg_prof",
+                "CREATE TABLE items (id int PRIMARY KEY)",
+                "INSERT INTO items SELECT generate_series(1, 1000)",
+                "VACUUM ANALYZE",
+            )
 
-    return sample
+    def start_server(self) -> Postgres:
+        settings = {} if self.variant.loaded else {"shared_preload_libraries": ""}
+        self.server = Postgres(self.cluster, self.build, settings, self.variant.env())
+        return self.server
+
+    def start_client(self) -> Server:
+        command = [str(pg_program("pgbench")), "-n", "-c4", "-T60", f"-f{self.script}"]
+        return Server(command, self.server.client_env, signal.SIGALRM)
+
+
+def take_turns(clients: dict[Variant, Server]) -> dict[Variant, float]:
+    """Lets one stopped client run at a time. Gives the seconds that each had."""
+    seconds = dict.fromkeys(clients, 0.0)
+    for _ in range(TURNS):
+        for variant in random.sample(VARIANTS, len(VARIANTS)):
+            start = time.monotonic()
+            clients[variant].process.send_signal(signal.SIGCONT)
+            time.sleep(TURN_S)
+            clients[variant].process.send_signal(signal.SIGSTOP)
+            seconds[variant] += time.monotonic() - start
+    return seconds
+
+
+def run_round(hosts: dict[Variant, NginxHost | PostgresHost]) -> dict[Variant, Sample]:
+    order = random.sample(VARIANTS, len(VARIANTS))
+    with ExitStack() as all_clients:
+        clients = {}
+        with ExitStack() as all_servers:
+            os.sched_setaffinity(0, {SERVER_CORE})
+            for variant in order:
+                all_servers.enter_context(hosts[variant].start_server())
+            os.sched_setaffinity(0, {CLIENT_CORE})
+            for variant in order:
+                clients[variant] = client = all_clients.enter_context(hosts[variant].start_client())
+                client.process.send_signal(signal.SIGSTOP)
+                all_clients.callback(client.process.send_signal, signal.SIGCONT)
+            seconds = take_turns(clients)
+            profile = hosts[ON].server.profile()
+
+        # With its server gone, a client can do nothing more but tell its count.
+        samples = {}
+        for variant, client in clients.items():
+            client.process.send_signal(signal.SIGCONT)
+            client.ask_to_stop()
+            found = re.search(hosts[variant].requests_pattern, client.output())
+            assert found, client.output()
+            rate = int(found[1]) / seconds[variant]
+            samples[variant] = Sample(int(found[1]), rate, profile if variant == ON else None)
+        return samples
 
 
 def median_with_interval(values: list[float]) -> tuple[float, float, float]:
@@ -113,13 +149,12 @@ def median_with_interval(values: list[float]) -> tuple[float, float, float]:
 
 
 def print_throughput(samples: dict[Variant, list[Sample]]) -> None:
-    print(f"{'':14}{'requests/s':>10}  {'quartiles':^17}  {'idle':>4}  against compiled out (95%)")
+    print(f"{'':14}{'requests/s':>10}  {'quartiles':^17}  against compiled out (95%)")
     for variant, own in samples.items():
         low, middle, high = statistics.quantiles(sample.rate for sample in own)
-        idle = sum(s.idle_s for s in own) / sum(s.requests / s.rate for s in own)
         ratios = [mine.rate / base.rate - 1 for mine, base in zip(own, samples[OUT])]
-        change = "{:+.1%} ({:+.1%} to {:+.1%})".format(*median_with_interval(ratios))
-        row = f"{variant.name:14}{middle:10.0f}  {low:6.0f} to {high:<7.0f}  {idle:4.0%}"
+        change = "{:+.2%} ({:+.2%} to {:+.2%})".format(*median_with_interval(ratios))
+        row = f"{variant.name:14}{middle:10.0f}  {low:6.0f} to {high:<7.0f}"
         print(row if variant == OUT else f"{row}  {change}")
 
 
@@ -136,14 +171,14 @@ def print_own_estimate(samples: list[Sample]) -> None:
 
 def main(host: str, builds: str, seconds: str) -> None:
     samples: dict[Variant, list[Sample]] = {variant: [] for variant in VARIANTS}
-    shuffler = random.Random(1)
-    os.sched_setaffinity(0, {SERVER_CORE})
-    with scratch_folder() as folder:
-        sample = {"nginx": nginx_sampler, "postgres": postgres_sampler}[host](folder, Path(builds))
+    kind = NginxHost if host == "nginx" else PostgresHost
+    random.seed(1)
+    with ExitStack() as folders:
+        hosts = {v: kind(folders.enter_context(scratch_folder()), Path(builds), v) for v in VARIANTS}
         deadline = time.monotonic() + float(seconds)
         while time.monotonic() < deadline or len(samples[ON]) < 6:  # the fewest for an interval
-            for variant in shuffler.sample(VARIANTS, len(VARIANTS)):
-                samples[variant].append(sample(variant))
+            for variant, sample in run_round(hosts).items():
+                samples[variant].append(sample)
     print(f"{host}: medians of {len(samples[ON])} rounds")
     print_throughput(samples)
     print_own_estimate(samples[ON])

@@ -138,11 +138,14 @@ class Server:
         except AssertionError as failure:
             raise AssertionError(f"{failure}; its output:\n{self.output()}") from None
 
-    def stop(self) -> None:
-        """Asks, so that it can stop its own children, and then insists."""
+    def ask_to_stop(self) -> None:
+        """Lets it stop its own children and write its last words."""
         self.process.send_signal(self._stop_signal)
         with suppress(subprocess.TimeoutExpired):
             self.process.wait(PATIENCE_S)
+
+    def stop(self) -> None:
+        self.ask_to_stop()
         self.process.kill()
         with self.process, self._log:
             pass

@@ -9,7 +9,7 @@ import signal
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping
 
 from harness import Server, fetch, fetch_json, free_port, run
 
@@ -58,12 +58,12 @@ class Nginx(Server):
     def profile(self, options: str = "") -> Any:
         return fetch_json(self.port, f"/prof/json?{options}")
 
-    def wrk(self, path: str, under: Sequence[str] = ()) -> tuple[int, float]:
-        """Loads it for a second. Gives how many requests were answered, and their rate."""
-        output = run([*under, "wrk", "-t1", "-c32", "-d1", f"http://127.0.0.1:{self.port}{path}"])
-        found = re.search(r"(\d+) requests in.*Requests/sec: *([\d.]+)", output, re.DOTALL)
+    def wrk(self, path: str) -> int:
+        """Loads it for a second. Gives how many requests were answered."""
+        output = run(["wrk", "-t1", "-c32", "-d1", f"http://127.0.0.1:{self.port}{path}"])
+        found = re.search(r"(\d+) requests in", output)
         assert found, output
-        return int(found[1]), float(found[2])
+        return int(found[1])
 
 
 def pg_config(option: str) -> str:

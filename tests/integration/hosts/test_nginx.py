@@ -94,7 +94,7 @@ class Counting(NginxCase):
         self.start()
 
     def test_any_worker_reports_the_total_of_both(self) -> None:
-        answered, _ = self.nginx.wrk("/hello")
+        answered = self.nginx.wrk("/hello")
         self.assert_workers_agree_with_the_log()
         self.assertGreaterEqual(self.logged()["/hello"], max(answered, 1))
         threads = self.nginx.profile()["threads"]
