@@ -89,6 +89,15 @@ __extension__ typedef unsigned __int128 prof_u128;
  * which takes more instructions than it saves. */
 #define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
+/* Keeps a load out of the instruction that uses it. On AMD, arithmetic straight from memory can
+ * hold up what follows it until an earlier counter read completes. */
+#define PROF_APART(place)                                                                          \
+    __extension__({                                                                                \
+        __typeof__((place) + 0) prof_loaded = (place);                                             \
+        __asm__("" : "+r"(prof_loaded));                                                           \
+        prof_loaded;                                                                               \
+    })
+
 /* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
  * instruction for that, where compilers make three of an atomic store. */
 #ifdef __x86_64__
@@ -169,7 +178,7 @@ static uint64_t prof_lzcnt_of_one;
 PROF_INLINE uint64_t prof_top_bit(uint64_t value)
 {
     __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
-    return value ^ prof_lzcnt_of_one;
+    return value ^ PROF_APART(prof_lzcnt_of_one);
 }
 
 static void prof_top_bit_load(void)
@@ -534,6 +543,19 @@ static prof_verdict prof_verdict_of(bool trusted, const char *reason)
     return verdict;
 }
 
+/* What the counter gave, in the halves that x86 gives it in. */
+typedef struct prof_reading {
+    uint64_t low, high;
+} prof_reading;
+
+/* Instructions retire in order, so the first to need a reading holds up all behind it. The barrier
+ * lets a probe put its other work first. */
+PROF_INLINE uint64_t prof_counter_value(prof_reading reading)
+{
+    __asm__ __volatile__("" : "+r"(reading.low), "+r"(reading.high) : : "memory");
+    return reading.high << 32 | reading.low;
+}
+
 #if defined(__x86_64__)
 
 #define PROF_COUNTER_NAME "tsc"
@@ -543,11 +565,11 @@ PROF_INLINE void prof_counter_fence(void)
     __asm__ __volatile__("lfence" ::: "memory");
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    uint64_t low, high;
-    __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high) : : "memory");
-    return high << 32 | low;
+    prof_reading reading;
+    __asm__ __volatile__("rdtsc" : "=a"(reading.low), "=d"(reading.high) : : "memory");
+    return reading;
 }
 
 static bool prof_counter_is_invariant(void)
@@ -606,11 +628,11 @@ PROF_INLINE void prof_counter_fence(void)
     __asm__ __volatile__("isb" ::: "memory");
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    uint64_t ticks;
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
-    return ticks;
+    prof_reading reading = {0, 0};
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(reading.low) : : "memory");
+    return reading;
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -626,9 +648,10 @@ PROF_INLINE void prof_counter_fence(void)
 {
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    return 0;
+    const prof_reading none = {0, 0};
+    return none;
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -757,18 +780,23 @@ static uint64_t prof_steady_ns(void)
 }
 
 /* Without the fence, the read overtakes the cache misses before it. */
-PROF_INLINE uint64_t prof_counter_ticks(bool ordered)
+PROF_INLINE prof_reading prof_take_reading(bool ordered)
 {
     if (PROF_LIKELY(ordered))
         prof_counter_fence();
-    return PROF_SEAM_TICKS(prof_counter_read());
+    return prof_counter_read();
+}
+
+PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
+{
+    return PROF_SEAM_TICKS(prof_counter_value(reading));
 }
 
 PROF_INLINE uint64_t prof_ticks(void)
 {
     if (PROF_UNLIKELY(!prof_clock.uses_counter))
         return prof_kernel_ns(CLOCK_MONOTONIC);
-    return prof_counter_ticks(prof_clock.ordered);
+    return prof_ticks_of(prof_take_reading(prof_clock.ordered));
 }
 
 PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
@@ -779,7 +807,7 @@ PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 /* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
 PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
 {
-    return ticks * prof_clock.ns_per_tick_q32 >> 32;
+    return ticks * PROF_APART(prof_clock.ns_per_tick_q32) >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */
@@ -1311,7 +1339,7 @@ typedef struct prof_tally {
     uint64_t self_ticks;
     uint64_t min_ticks;     /* a call is routine if it lasts from this */
     uint64_t routine_ticks; /* to this, */
-    uint64_t routine_until; /* and ends before this */
+    uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
     /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
      * now whether the pending call will get a bucket. */
@@ -1386,7 +1414,7 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
 /* Steps 1 to 3. */
 PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
 {
-    const uint64_t excess = tally->settled_excess_ns + excess_ns;
+    const uint64_t excess = PROF_APART(tally->settled_excess_ns) + excess_ns;
     const uint32_t bumped = *count + 1;
     PROF_STORE(tally->excess_ns, excess);
     PROF_STORE(*count, bumped);
@@ -1457,15 +1485,25 @@ PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
     PROF_ADD(tally->ended, 1);
 }
 
-/* Adds a routine call that needs no memory. Otherwise changes nothing. */
-PROF_INLINE bool prof_tally_try_add(prof_tally *tally, uint64_t ticks, uint64_t now)
+PROF_INLINE void prof_tally_hold_nothing(prof_tally *tally)
 {
-    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->routine_ticks) ||
-        PROF_UNLIKELY(now >= tally->routine_until) ||
-        !prof_tally_try_file(tally, prof_brief_ticks_to_ns(tally->pending_ticks)))
-        return false;
-    prof_tally_hold(tally, ticks);
-    return true;
+    tally->has_pending = false;
+    tally->routine_until = 0;
+}
+
+/* Steps 1 to 3 for the pending call, if there is one, it is brief, and it needs no memory.
+ * Otherwise changes nothing. One of the holds must follow. */
+PROF_INLINE bool prof_tally_try_settle(prof_tally *tally)
+{
+    return PROF_LIKELY(PROF_APART(tally->routine_until)) &&
+           prof_tally_try_file(tally, prof_brief_ticks_to_ns(PROF_APART(tally->pending_ticks)));
+}
+
+PROF_INLINE bool prof_is_routine_call(const prof_tally *tally, uint64_t ticks, uint64_t now)
+{
+    return PROF_LIKELY(ticks >= PROF_APART(tally->min_ticks)) &&
+           PROF_LIKELY(ticks <= PROF_APART(tally->routine_ticks)) &&
+           PROF_LIKELY(now < PROF_APART(tally->routine_until));
 }
 
 /* Comes before the call is counted, so that no reader sees a call outside the extremes. */
@@ -1514,8 +1552,8 @@ static void prof_tally_repair(prof_tally *tally)
     if ((filed ^ tally->ended) & 1)
         prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
     PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
-    tally->has_pending = false;
-    tally->routine_until = tally->second_ends = 0;
+    prof_tally_hold_nothing(tally);
+    tally->second_ends = 0;
 }
 
 /* src/record/shard.h */
@@ -1553,8 +1591,7 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint64_t children_key;
-
+    uint32_t children_key;
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -1606,7 +1643,9 @@ typedef struct prof_shard {
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
     uint64_t check_at;   /* when the clock is next checked */
     uint64_t calls;
-    uint64_t start_cost_ticks, probe_ticks;
+    uint32_t start_cost_ticks;
+    uint32_t usual_gate; /* what `entry` is between probes */
+    uint64_t probe_ticks;
 
     uint32_t gate; /* the one that the open frames belong to */
     uint32_t number;
@@ -1685,14 +1724,17 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
 
 /* A tally's key in the index is its section, below the low half of its parent's address. These are
  * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
-#define PROF_SPAN_KEY (UINT64_C(1) << 32)
-#define PROF_RECORD_KEY (UINT64_C(2) << 32)
-#define PROF_TANGLED (UINT64_C(3) << 32)
+enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY, PROF_TANGLED };
 
 /* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
-PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
+PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
 {
-    return ((uint64_t)(uintptr_t)parent + 4) << 32;
+    return (uint32_t)(uintptr_t)parent + 4;
+}
+
+PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, prof_section section)
+{
+    return (uint64_t)parent_key << 32 | section;
 }
 
 /* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
@@ -1701,12 +1743,13 @@ PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key,
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
                                         prof_section section)
 {
-    const uint64_t key = parent_key + section;
-    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
-    for (; PROF_UNLIKELY(slot->key != key); slot++)
+    const uint64_t key = prof_key_of(parent_key, section);
+    const prof_slot *slot =
+        prof_home_of(PROF_APART(shard->slots), PROF_APART(shard->home_mask), key);
+    for (; PROF_UNLIKELY(PROF_APART(slot->key) != key); slot++)
         if (!slot->key)
             return NULL;
     if (!slot->tally)
@@ -1754,7 +1797,7 @@ static bool prof_index_make_room(prof_shard *shard)
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {
@@ -1765,7 +1808,7 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
-    tally->key = parent_key + section;
+    tally->key = prof_key_of(parent_key, section);
     shard->slots_used++;
     prof_index_put(shard->slots, shard->home_mask, tally->key, tally);
     return tally;
@@ -2322,14 +2365,24 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
-    return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
+    return PROF_LIKELY(now >= PROF_APART(shard->last_ticks)) &&
+           PROF_LIKELY(now < PROF_APART(shard->check_at));
+}
+
+/* Returns the frame's self time, with the gap added and a probe's cost taken off. */
+PROF_INLINE uint64_t prof_end_gap(prof_shard *shard, const prof_frame *frame, uint64_t now,
+                                  uint64_t probe_ticks)
+{
+    const uint64_t base =
+        PROF_APART(frame->self_ticks) - PROF_APART(shard->last_ticks) - probe_ticks;
+    shard->last_ticks = now;
+    return PROF_APART(base) + now;
 }
 
 PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
                                  uint64_t probe_ticks)
 {
-    PROF_ADD(frame->self_ticks, now - (shard->last_ticks + probe_ticks));
-    shard->last_ticks = now;
+    PROF_STORE(frame->self_ticks, prof_end_gap(shard, frame, now, probe_ticks));
 }
 
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
@@ -2428,7 +2481,8 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
-    shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
+    shard->start_cost_ticks =
+        (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
     shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
 }
 
@@ -2459,9 +2513,8 @@ static void prof_timeline_own_up(prof_shard *shard)
  * A section that is already open does not extend the path: the call is folded onto the tally of
  * the outer one, so recursion of any shape needs no more tallies than its first round. */
 
-/* The frame becomes visible to readers with the last store. */
-PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
-                                   prof_tally *tally, prof_caller caller)
+PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *tally,
+                                 prof_caller caller)
 {
     PROF_STORE_ALONE(frame->tally, tally);
     PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
@@ -2469,16 +2522,24 @@ PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_
     PROF_STORE_ALONE(frame->caller.stack, caller.stack);
     PROF_STORE_ALONE(frame->self_ticks, 0);
     PROF_STORE(frame->key, key);
-    PROF_STORE(shard->top, frame);
 }
 
-PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
-                                  prof_tally *tally, uint64_t now, prof_caller caller)
+PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, uint64_t now)
 {
     PROF_STORE_ALONE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
-    prof_push_untimed(shard, frame, key, tally, caller);
-    return frame;
+}
+
+/* Shows a frame to readers. */
+PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame)
+{
+    PROF_STORE(shard->top, frame);
+}
+
+PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
+{
+    prof_frame_begin(shard, frame, now);
+    prof_push_untimed(shard, frame);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
@@ -2682,8 +2743,9 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     const bool tangled =
         !tally || parent->children_key == PROF_TANGLED || (outer && tally != parent->tally);
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
-    prof_frame *frame = prof_push(shard, parent + 1, section | flags, tally ? tally : parent->tally,
-                                  shard->last_ticks, caller);
+    prof_frame *frame = parent + 1;
+    prof_frame_fill(frame, section | flags, tally ? tally : parent->tally, caller);
+    prof_push(shard, frame, shard->last_ticks);
     frame->extra.outer_depth = outer_depth;
     if (tangled) {
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
@@ -2782,7 +2844,7 @@ PROF_INLINE void prof_mark_busy(prof_shard *shard)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The usual way in. Leave with prof_leave_at. */
+/* The usual way in. */
 PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 {
     const uint32_t *entry = prof_thread.entry;
@@ -2795,14 +2857,9 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 }
 
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
-PROF_INLINE void prof_leave_at(prof_shard *shard, uint32_t gate)
-{
-    PROF_STORE(shard->entry, gate);
-}
-
 PROF_INLINE void prof_leave(prof_shard *shard)
 {
-    prof_leave_at(shard, prof_clock.uses_counter ? shard->gate : (uint32_t)PROF_ENTER_SLOWLY);
+    PROF_STORE(shard->entry, shard->usual_gate);
 }
 
 /* Mends what a probe that was cut short can leave half done. */
@@ -2824,6 +2881,12 @@ static void prof_shard_repair(prof_shard *shard)
 PROF_INLINE bool prof_is_left_open(uint64_t key)
 {
     return !(key & PROF_FORKED);
+}
+
+static void prof_shard_set_gate(prof_shard *shard, uint32_t gate)
+{
+    shard->usual_gate = prof_clock.uses_counter ? gate : (uint32_t)PROF_ENTER_SLOWLY;
+    PROF_STORE(shard->gate, gate);
 }
 
 static void prof_shard_adopt(prof_shard *shard)
@@ -2899,7 +2962,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
     if (shard) {
         prof_shard_set_name(shard, "");
         PROF_ADD(shard->owners, 1);
-        PROF_STORE(shard->gate, prof_gate_after(0));
+        prof_shard_set_gate(shard, prof_gate_after(0));
         prof_pardons_reset(&shard->pardons, prof_thread.errand.claim_delay != 0);
     }
     prof_thread.errand.claim_delay = shard ? 0 : PROF_CLAIM_DELAY;
@@ -2928,7 +2991,7 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     if (shard->gate != gate) {
         prof_stack_reset(shard);
         prof_pardons_reset(&shard->pardons, true);
-        PROF_STORE(shard->gate, gate);
+        prof_shard_set_gate(shard, gate);
     }
     return shard;
 }
@@ -3188,9 +3251,9 @@ PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 
 #define PROF_CALLER prof_caller_of(__builtin_return_address(0), __builtin_dwarf_cfa())
 
-PROF_INLINE uint64_t prof_ticks_under(uint32_t gate)
+PROF_INLINE prof_reading prof_reading_under(uint32_t gate)
 {
-    return prof_counter_ticks(!(gate & PROF_GATE_UNORDERED));
+    return prof_take_reading(!(gate & PROF_GATE_UNORDERED));
 }
 
 PROF_PROBE PROF_NOINLINE prof_section prof_site_resolve(prof_site *site)
@@ -3222,26 +3285,29 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
 PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
-                                        prof_site *site, prof_caller caller)
+                                        prof_caller caller)
 {
     prof_advance_to_start(shard, now);
-    prof_open(shard, prof_section_of(section, site), caller);
+    prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
 }
 
 PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *site,
                                             prof_caller caller)
 {
-    prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
+    if (!prof_is_on())
+        return;
+    section = prof_section_of(section, site);
+    prof_shard *shard = prof_enter(section);
     if (shard)
-        prof_start_at(shard, prof_ticks(), section, site, caller);
+        prof_start_at(shard, prof_ticks(), section, caller);
 }
 
 /* The tally that a start would open, if the usual path can do it. */
 PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
                                          prof_section section)
 {
-    if (PROF_UNLIKELY(parent == shard->last_frame))
+    if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
         return NULL;
     return prof_find_tally(shard, parent->children_key, section);
 }
@@ -3249,34 +3315,47 @@ PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *pa
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section section,
                                                   prof_site *site)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
     }
-    const uint64_t now = prof_ticks_under(gate);
+    const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
+    if (PROF_LIKELY(tally))
+        prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(shard, now, section, site, PROF_CALLER);
+        prof_start_at(shard, now, section, PROF_CALLER);
         return;
     }
-    __builtin_prefetch(tally);
-    prof_charge_gap(shard, parent, now, prof_own_start_cost(shard));
-    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    const uint64_t cost = shard->start_cost_ticks;
+    prof_charge_gap(shard, parent, now, cost);
+    PROF_ADD(shard->probe_ticks, cost);
+    prof_push(shard, parent + 1, now);
+    prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
-PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, uint64_t now)
+/* Ends a frame if the usual path can. Otherwise changes no figure. The caller pops it. */
+PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
+                                uint64_t *now)
 {
     prof_tally *tally = frame->tally;
-    const uint64_t ticks = now - frame->start_ticks;
-    if (!prof_time_is_routine(shard, now) || !prof_tally_try_add(tally, ticks, now))
+    if (PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+        *now = prof_ticks_of(reading);
         return false;
+    }
+    *now = prof_ticks_of(reading);
+    const uint64_t ticks = *now - PROF_APART(frame->start_ticks);
+    if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
+        prof_tally_hold_nothing(tally);
+        return false;
+    }
+    const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
     prof_remember_call(shard, frame, ticks, 0);
-    PROF_ADD(tally->self_ticks, frame->self_ticks - shard->last_ticks + now);
-    shard->last_ticks = now;
+    prof_tally_hold(tally, ticks);
+    PROF_ADD(tally->self_ticks, self_ticks);
     return true;
 }
 
@@ -3322,8 +3401,8 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
     }
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
-        const uint64_t now = prof_ticks_under(gate);
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+        uint64_t now;
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_reading_under(gate), &now))) {
             prof_stop_at(shard, now);
             return;
         }
@@ -3332,14 +3411,14 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
     } else if (frame->key == (section | PROF_SAMPLE)) {
-        prof_stop_at(shard, prof_ticks_under(gate));
+        prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
         return;
     } else {
         prof_stop_any(shard, section, site, PROF_CALLER);
         return;
     }
     PROF_STORE(shard->top, frame - 1);
-    prof_leave_at(shard, gate);
+    prof_leave(shard);
 }
 
 PROF_NOINLINE static void prof_next_at(prof_shard *shard, uint64_t now, prof_site *sites,
@@ -3368,18 +3447,24 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
         prof_next_slowly(sites, PROF_CALLER);
         return;
     }
-    const uint64_t now = prof_ticks_under(gate);
+    const prof_reading reading = prof_reading_under(gate);
     const prof_section to = PROF_PEEK(sites[1].section);
     prof_frame *frame = shard->top;
-    prof_tally *tally = PROF_LIKELY(frame->key == PROF_PEEK(sites[0].section))
+    prof_tally *tally = PROF_LIKELY(PROF_APART(frame->key) == PROF_PEEK(sites[0].section))
                             ? prof_find_tally(shard, frame[-1].children_key, to)
                             : NULL;
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+    uint64_t now;
+    if (PROF_UNLIKELY(!tally)) {
+        prof_next_at(shard, prof_ticks_of(reading), sites, PROF_CALLER);
+        return;
+    }
+    if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
         prof_next_at(shard, now, sites, PROF_CALLER);
         return;
     }
-    prof_push(shard, frame, to, tally, now, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
+    prof_frame_fill(frame, to, tally, PROF_CALLER);
+    prof_leave(shard);
 }
 
 /* Opens a sampled call on a path that is new or tangled. Recursive calls are all timed. */
@@ -3405,10 +3490,12 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
         prof_advance_to_start(shard, prof_ticks());
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
-        prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, caller);
+        prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
+        prof_push_untimed(shard, parent + 1);
     } else {
         prof_advance_to_start(shard, prof_ticks());
-        prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
+        prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
+        prof_push(shard, parent + 1, shard->last_ticks);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -3429,7 +3516,8 @@ PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame 
                                             prof_section section)
 {
     prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
-    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == parent->children_key + section))
+    if (PROF_LIKELY(latest) &&
+        PROF_LIKELY(latest->key == prof_key_of(parent->children_key, section)))
         return latest;
     return prof_usual_child(shard, parent, section);
 }
@@ -3449,15 +3537,16 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
         return;
     }
     tally->skips_left--;
-    prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
+    prof_push_untimed(shard, parent + 1);
+    prof_leave(shard);
 }
 
 /* src/record/spans.h */
 /* Spans and recorded durations. They have tallies like sections, but no place on the stack. */
 
 /* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
-static prof_tally *prof_enter_for_tally(uint64_t key, prof_section section)
+static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
 {
     if (!prof_is_on())
         return NULL;
@@ -3501,7 +3590,7 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
         prof_span_begin_slowly(span, section);
         return;
     }
-    prof_span_set(span, prof_ticks_under(gate), section, true);
+    prof_span_set(span, prof_ticks_of(prof_reading_under(gate)), section, true);
 }
 
 static void prof_span_check_counter(prof_shard *shard, prof_section section)
@@ -3568,10 +3657,17 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        now = prof_ticks_under(gate);
+        const prof_reading reading = prof_reading_under(gate);
         prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
-        const bool done = tally && prof_tally_try_add(tally, now - span->start_ticks, now);
-        prof_leave_at(shard, gate);
+        const bool settled = tally && prof_tally_try_settle(tally);
+        now = prof_ticks_of(reading);
+        const uint64_t ticks = now - PROF_APART(span->start_ticks);
+        const bool done = settled && prof_is_routine_call(tally, ticks, now);
+        if (done)
+            prof_tally_hold(tally, ticks);
+        else if (settled)
+            prof_tally_hold_nothing(tally);
+        prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
     }
@@ -3611,7 +3707,7 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
         const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);
         if (done)
             prof_tally_record(tally, ns);
-        prof_leave_at(shard, gate);
+        prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
     }

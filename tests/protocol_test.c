@@ -293,3 +293,28 @@ TEST(a_slow_entry_that_is_replaced_between_any_two_loads_is_not_mixed)
         load++;
     assert_true(load > 100);
 }
+
+static void look_at_ages(void)
+{
+    before_each_store = NULL;
+    const json *active = at(profile("json"), "active");
+    if (active->count && strcmp(string(active, "0.sections.0.name"), "young") == 0) {
+        assert_int_equal(number(active, "0.sections.0.age_ns"), 0);
+        looks++;
+    }
+    before_each_store = look_at_ages;
+}
+
+TEST(a_chained_section_never_shows_the_age_of_the_one_before)
+{
+    use_injected_clock();
+    for (int i = 0; i < 10; i++) {
+        PROF_start(old);
+        work_for(10 * US);
+        before_each_store = look_at_ages;
+        PROF_next(old, young);
+        before_each_store = NULL;
+        PROF_stop(young);
+    }
+    assert_true(looks >= 10);
+}

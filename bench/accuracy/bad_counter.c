@@ -90,7 +90,7 @@ static void *make_calls(void *durations)
         const double start = now_ns();
         change_core();
         if (call == CALLS / 2 && !struck_at_ticks)
-            struck_at_ticks = prof_counter_read();
+            struck_at_ticks = prof_counter_value(prof_counter_read());
         sleep_ns(1 * MS);
         ((double *)durations)[call] = now_ns() - start;
         PROF_stop(routine);

@@ -35,18 +35,23 @@ static uint64_t prof_steady_ns(void)
 }
 
 /* Without the fence, the read overtakes the cache misses before it. */
-PROF_INLINE uint64_t prof_counter_ticks(bool ordered)
+PROF_INLINE prof_reading prof_take_reading(bool ordered)
 {
     if (PROF_LIKELY(ordered))
         prof_counter_fence();
-    return PROF_SEAM_TICKS(prof_counter_read());
+    return prof_counter_read();
+}
+
+PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
+{
+    return PROF_SEAM_TICKS(prof_counter_value(reading));
 }
 
 PROF_INLINE uint64_t prof_ticks(void)
 {
     if (PROF_UNLIKELY(!prof_clock.uses_counter))
         return prof_kernel_ns(CLOCK_MONOTONIC);
-    return prof_counter_ticks(prof_clock.ordered);
+    return prof_ticks_of(prof_take_reading(prof_clock.ordered));
 }
 
 PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
@@ -57,7 +62,7 @@ PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 /* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
 PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
 {
-    return ticks * prof_clock.ns_per_tick_q32 >> 32;
+    return ticks * PROF_APART(prof_clock.ns_per_tick_q32) >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */

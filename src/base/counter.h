@@ -14,6 +14,19 @@ static prof_verdict prof_verdict_of(bool trusted, const char *reason)
     return verdict;
 }
 
+/* What the counter gave, in the halves that x86 gives it in. */
+typedef struct prof_reading {
+    uint64_t low, high;
+} prof_reading;
+
+/* Instructions retire in order, so the first to need a reading holds up all behind it. The barrier
+ * lets a probe put its other work first. */
+PROF_INLINE uint64_t prof_counter_value(prof_reading reading)
+{
+    __asm__ __volatile__("" : "+r"(reading.low), "+r"(reading.high) : : "memory");
+    return reading.high << 32 | reading.low;
+}
+
 #if defined(__x86_64__)
 
 #define PROF_COUNTER_NAME "tsc"
@@ -23,11 +36,11 @@ PROF_INLINE void prof_counter_fence(void)
     __asm__ __volatile__("lfence" ::: "memory");
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    uint64_t low, high;
-    __asm__ __volatile__("rdtsc" : "=a"(low), "=d"(high) : : "memory");
-    return high << 32 | low;
+    prof_reading reading;
+    __asm__ __volatile__("rdtsc" : "=a"(reading.low), "=d"(reading.high) : : "memory");
+    return reading;
 }
 
 static bool prof_counter_is_invariant(void)
@@ -86,11 +99,11 @@ PROF_INLINE void prof_counter_fence(void)
     __asm__ __volatile__("isb" ::: "memory");
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    uint64_t ticks;
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
-    return ticks;
+    prof_reading reading = {0, 0};
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(reading.low) : : "memory");
+    return reading;
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -106,9 +119,10 @@ PROF_INLINE void prof_counter_fence(void)
 {
 }
 
-PROF_INLINE uint64_t prof_counter_read(void)
+PROF_INLINE prof_reading prof_counter_read(void)
 {
-    return 0;
+    const prof_reading none = {0, 0};
+    return none;
 }
 
 static prof_verdict prof_counter_verdict(void)

@@ -49,6 +49,15 @@ __extension__ typedef unsigned __int128 prof_u128;
  * which takes more instructions than it saves. */
 #define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
+/* Keeps a load out of the instruction that uses it. On AMD, arithmetic straight from memory can
+ * hold up what follows it until an earlier counter read completes. */
+#define PROF_APART(place)                                                                          \
+    __extension__({                                                                                \
+        __typeof__((place) + 0) prof_loaded = (place);                                             \
+        __asm__("" : "+r"(prof_loaded));                                                           \
+        prof_loaded;                                                                               \
+    })
+
 /* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
  * instruction for that, where compilers make three of an atomic store. */
 #ifdef __x86_64__
@@ -129,7 +138,7 @@ static uint64_t prof_lzcnt_of_one;
 PROF_INLINE uint64_t prof_top_bit(uint64_t value)
 {
     __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
-    return value ^ prof_lzcnt_of_one;
+    return value ^ PROF_APART(prof_lzcnt_of_one);
 }
 
 static void prof_top_bit_load(void)

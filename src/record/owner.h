@@ -60,7 +60,7 @@ PROF_INLINE void prof_mark_busy(prof_shard *shard)
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The usual way in. Leave with prof_leave_at. */
+/* The usual way in. */
 PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 {
     const uint32_t *entry = prof_thread.entry;
@@ -73,14 +73,9 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 }
 
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
-PROF_INLINE void prof_leave_at(prof_shard *shard, uint32_t gate)
-{
-    PROF_STORE(shard->entry, gate);
-}
-
 PROF_INLINE void prof_leave(prof_shard *shard)
 {
-    prof_leave_at(shard, prof_clock.uses_counter ? shard->gate : (uint32_t)PROF_ENTER_SLOWLY);
+    PROF_STORE(shard->entry, shard->usual_gate);
 }
 
 /* Mends what a probe that was cut short can leave half done. */
@@ -102,6 +97,12 @@ static void prof_shard_repair(prof_shard *shard)
 PROF_INLINE bool prof_is_left_open(uint64_t key)
 {
     return !(key & PROF_FORKED);
+}
+
+static void prof_shard_set_gate(prof_shard *shard, uint32_t gate)
+{
+    shard->usual_gate = prof_clock.uses_counter ? gate : (uint32_t)PROF_ENTER_SLOWLY;
+    PROF_STORE(shard->gate, gate);
 }
 
 static void prof_shard_adopt(prof_shard *shard)
@@ -177,7 +178,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
     if (shard) {
         prof_shard_set_name(shard, "");
         PROF_ADD(shard->owners, 1);
-        PROF_STORE(shard->gate, prof_gate_after(0));
+        prof_shard_set_gate(shard, prof_gate_after(0));
         prof_pardons_reset(&shard->pardons, prof_thread.errand.claim_delay != 0);
     }
     prof_thread.errand.claim_delay = shard ? 0 : PROF_CLAIM_DELAY;
@@ -206,7 +207,7 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     if (shard->gate != gate) {
         prof_stack_reset(shard);
         prof_pardons_reset(&shard->pardons, true);
-        PROF_STORE(shard->gate, gate);
+        prof_shard_set_gate(shard, gate);
     }
     return shard;
 }

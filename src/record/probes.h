@@ -24,9 +24,9 @@ PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 
 #define PROF_CALLER prof_caller_of(__builtin_return_address(0), __builtin_dwarf_cfa())
 
-PROF_INLINE uint64_t prof_ticks_under(uint32_t gate)
+PROF_INLINE prof_reading prof_reading_under(uint32_t gate)
 {
-    return prof_counter_ticks(!(gate & PROF_GATE_UNORDERED));
+    return prof_take_reading(!(gate & PROF_GATE_UNORDERED));
 }
 
 PROF_PROBE PROF_NOINLINE prof_section prof_site_resolve(prof_site *site)
@@ -58,26 +58,29 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
 PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
-                                        prof_site *site, prof_caller caller)
+                                        prof_caller caller)
 {
     prof_advance_to_start(shard, now);
-    prof_open(shard, prof_section_of(section, site), caller);
+    prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
 }
 
 PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *site,
                                             prof_caller caller)
 {
-    prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
+    if (!prof_is_on())
+        return;
+    section = prof_section_of(section, site);
+    prof_shard *shard = prof_enter(section);
     if (shard)
-        prof_start_at(shard, prof_ticks(), section, site, caller);
+        prof_start_at(shard, prof_ticks(), section, caller);
 }
 
 /* The tally that a start would open, if the usual path can do it. */
 PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
                                          prof_section section)
 {
-    if (PROF_UNLIKELY(parent == shard->last_frame))
+    if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
         return NULL;
     return prof_find_tally(shard, parent->children_key, section);
 }
@@ -85,34 +88,47 @@ PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *pa
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section section,
                                                   prof_site *site)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
     }
-    const uint64_t now = prof_ticks_under(gate);
+    const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
+    if (PROF_LIKELY(tally))
+        prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(shard, now, section, site, PROF_CALLER);
+        prof_start_at(shard, now, section, PROF_CALLER);
         return;
     }
-    __builtin_prefetch(tally);
-    prof_charge_gap(shard, parent, now, prof_own_start_cost(shard));
-    prof_push(shard, parent + 1, section, tally, now, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    const uint64_t cost = shard->start_cost_ticks;
+    prof_charge_gap(shard, parent, now, cost);
+    PROF_ADD(shard->probe_ticks, cost);
+    prof_push(shard, parent + 1, now);
+    prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
-PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, uint64_t now)
+/* Ends a frame if the usual path can. Otherwise changes no figure. The caller pops it. */
+PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
+                                uint64_t *now)
 {
     prof_tally *tally = frame->tally;
-    const uint64_t ticks = now - frame->start_ticks;
-    if (!prof_time_is_routine(shard, now) || !prof_tally_try_add(tally, ticks, now))
+    if (PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+        *now = prof_ticks_of(reading);
         return false;
+    }
+    *now = prof_ticks_of(reading);
+    const uint64_t ticks = *now - PROF_APART(frame->start_ticks);
+    if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
+        prof_tally_hold_nothing(tally);
+        return false;
+    }
+    const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
     prof_remember_call(shard, frame, ticks, 0);
-    PROF_ADD(tally->self_ticks, frame->self_ticks - shard->last_ticks + now);
-    shard->last_ticks = now;
+    prof_tally_hold(tally, ticks);
+    PROF_ADD(tally->self_ticks, self_ticks);
     return true;
 }
 
@@ -158,8 +174,8 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
     }
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
-        const uint64_t now = prof_ticks_under(gate);
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+        uint64_t now;
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_reading_under(gate), &now))) {
             prof_stop_at(shard, now);
             return;
         }
@@ -168,14 +184,14 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
     } else if (frame->key == (section | PROF_SAMPLE)) {
-        prof_stop_at(shard, prof_ticks_under(gate));
+        prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
         return;
     } else {
         prof_stop_any(shard, section, site, PROF_CALLER);
         return;
     }
     PROF_STORE(shard->top, frame - 1);
-    prof_leave_at(shard, gate);
+    prof_leave(shard);
 }
 
 PROF_NOINLINE static void prof_next_at(prof_shard *shard, uint64_t now, prof_site *sites,
@@ -204,18 +220,24 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites
         prof_next_slowly(sites, PROF_CALLER);
         return;
     }
-    const uint64_t now = prof_ticks_under(gate);
+    const prof_reading reading = prof_reading_under(gate);
     const prof_section to = PROF_PEEK(sites[1].section);
     prof_frame *frame = shard->top;
-    prof_tally *tally = PROF_LIKELY(frame->key == PROF_PEEK(sites[0].section))
+    prof_tally *tally = PROF_LIKELY(PROF_APART(frame->key) == PROF_PEEK(sites[0].section))
                             ? prof_find_tally(shard, frame[-1].children_key, to)
                             : NULL;
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_try_close(shard, frame, now))) {
+    uint64_t now;
+    if (PROF_UNLIKELY(!tally)) {
+        prof_next_at(shard, prof_ticks_of(reading), sites, PROF_CALLER);
+        return;
+    }
+    if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
         prof_next_at(shard, now, sites, PROF_CALLER);
         return;
     }
-    prof_push(shard, frame, to, tally, now, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
+    prof_frame_fill(frame, to, tally, PROF_CALLER);
+    prof_leave(shard);
 }
 
 /* Opens a sampled call on a path that is new or tangled. Recursive calls are all timed. */
@@ -241,10 +263,12 @@ PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section sectio
         prof_advance_to_start(shard, prof_ticks());
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
-        prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, caller);
+        prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
+        prof_push_untimed(shard, parent + 1);
     } else {
         prof_advance_to_start(shard, prof_ticks());
-        prof_push(shard, parent + 1, section | PROF_SAMPLE, tally, shard->last_ticks, caller);
+        prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
+        prof_push(shard, parent + 1, shard->last_ticks);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -265,7 +289,8 @@ PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame 
                                             prof_section section)
 {
     prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
-    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == parent->children_key + section))
+    if (PROF_LIKELY(latest) &&
+        PROF_LIKELY(latest->key == prof_key_of(parent->children_key, section)))
         return latest;
     return prof_usual_child(shard, parent, section);
 }
@@ -285,6 +310,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
         return;
     }
     tally->skips_left--;
-    prof_push_untimed(shard, parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_leave_at(shard, gate);
+    prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
+    prof_push_untimed(shard, parent + 1);
+    prof_leave(shard);
 }

@@ -36,8 +36,7 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint64_t children_key;
-
+    uint32_t children_key;
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -89,7 +88,9 @@ typedef struct prof_shard {
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
     uint64_t check_at;   /* when the clock is next checked */
     uint64_t calls;
-    uint64_t start_cost_ticks, probe_ticks;
+    uint32_t start_cost_ticks;
+    uint32_t usual_gate; /* what `entry` is between probes */
+    uint64_t probe_ticks;
 
     uint32_t gate; /* the one that the open frames belong to */
     uint32_t number;
@@ -168,14 +169,17 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
 
 /* A tally's key in the index is its section, below the low half of its parent's address. These are
  * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
-#define PROF_SPAN_KEY (UINT64_C(1) << 32)
-#define PROF_RECORD_KEY (UINT64_C(2) << 32)
-#define PROF_TANGLED (UINT64_C(3) << 32)
+enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY, PROF_TANGLED };
 
 /* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
-PROF_INLINE uint64_t prof_children_key(const prof_tally *parent)
+PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
 {
-    return ((uint64_t)(uintptr_t)parent + 4) << 32;
+    return (uint32_t)(uintptr_t)parent + 4;
+}
+
+PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, prof_section section)
+{
+    return (uint64_t)parent_key << 32 | section;
 }
 
 /* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
@@ -184,12 +188,13 @@ PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key,
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
                                         prof_section section)
 {
-    const uint64_t key = parent_key + section;
-    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
-    for (; PROF_UNLIKELY(slot->key != key); slot++)
+    const uint64_t key = prof_key_of(parent_key, section);
+    const prof_slot *slot =
+        prof_home_of(PROF_APART(shard->slots), PROF_APART(shard->home_mask), key);
+    for (; PROF_UNLIKELY(PROF_APART(slot->key) != key); slot++)
         if (!slot->key)
             return NULL;
     if (!slot->tally)
@@ -237,7 +242,7 @@ static bool prof_index_make_room(prof_shard *shard)
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {
@@ -248,7 +253,7 @@ static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
     if (!tally)
         return NULL;
     tally->path_sections = path_sections;
-    tally->key = parent_key + section;
+    tally->key = prof_key_of(parent_key, section);
     shard->slots_used++;
     prof_index_put(shard->slots, shard->home_mask, tally->key, tally);
     return tally;

@@ -4,7 +4,7 @@
 #include "probes.h"
 
 /* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
-static prof_tally *prof_enter_for_tally(uint64_t key, prof_section section)
+static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
 {
     if (!prof_is_on())
         return NULL;
@@ -48,7 +48,7 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
         prof_span_begin_slowly(span, section);
         return;
     }
-    prof_span_set(span, prof_ticks_under(gate), section, true);
+    prof_span_set(span, prof_ticks_of(prof_reading_under(gate)), section, true);
 }
 
 static void prof_span_check_counter(prof_shard *shard, prof_section section)
@@ -115,10 +115,17 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        now = prof_ticks_under(gate);
+        const prof_reading reading = prof_reading_under(gate);
         prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
-        const bool done = tally && prof_tally_try_add(tally, now - span->start_ticks, now);
-        prof_leave_at(shard, gate);
+        const bool settled = tally && prof_tally_try_settle(tally);
+        now = prof_ticks_of(reading);
+        const uint64_t ticks = now - PROF_APART(span->start_ticks);
+        const bool done = settled && prof_is_routine_call(tally, ticks, now);
+        if (done)
+            prof_tally_hold(tally, ticks);
+        else if (settled)
+            prof_tally_hold_nothing(tally);
+        prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
     }
@@ -158,7 +165,7 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
         const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);
         if (done)
             prof_tally_record(tally, ns);
-        prof_leave_at(shard, gate);
+        prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
     }

@@ -10,9 +10,8 @@
 #include "slow_log.h"
 #include "timeline.h"
 
-/* The frame becomes visible to readers with the last store. */
-PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_t key,
-                                   prof_tally *tally, prof_caller caller)
+PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *tally,
+                                 prof_caller caller)
 {
     PROF_STORE_ALONE(frame->tally, tally);
     PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
@@ -20,16 +19,24 @@ PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame, uint64_
     PROF_STORE_ALONE(frame->caller.stack, caller.stack);
     PROF_STORE_ALONE(frame->self_ticks, 0);
     PROF_STORE(frame->key, key);
-    PROF_STORE(shard->top, frame);
 }
 
-PROF_INLINE prof_frame *prof_push(prof_shard *shard, prof_frame *frame, uint64_t key,
-                                  prof_tally *tally, uint64_t now, prof_caller caller)
+PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, uint64_t now)
 {
     PROF_STORE_ALONE(frame->first_call, shard->calls);
     PROF_STORE(frame->start_ticks, now);
-    prof_push_untimed(shard, frame, key, tally, caller);
-    return frame;
+}
+
+/* Shows a frame to readers. */
+PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame)
+{
+    PROF_STORE(shard->top, frame);
+}
+
+PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
+{
+    prof_frame_begin(shard, frame, now);
+    prof_push_untimed(shard, frame);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
@@ -233,8 +240,9 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     const bool tangled =
         !tally || parent->children_key == PROF_TANGLED || (outer && tally != parent->tally);
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
-    prof_frame *frame = prof_push(shard, parent + 1, section | flags, tally ? tally : parent->tally,
-                                  shard->last_ticks, caller);
+    prof_frame *frame = parent + 1;
+    prof_frame_fill(frame, section | flags, tally ? tally : parent->tally, caller);
+    prof_push(shard, frame, shard->last_ticks);
     frame->extra.outer_depth = outer_depth;
     if (tangled) {
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);

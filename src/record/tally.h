@@ -48,7 +48,7 @@ typedef struct prof_tally {
     uint64_t self_ticks;
     uint64_t min_ticks;     /* a call is routine if it lasts from this */
     uint64_t routine_ticks; /* to this, */
-    uint64_t routine_until; /* and ends before this */
+    uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
     /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
      * now whether the pending call will get a bucket. */
@@ -123,7 +123,7 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
 /* Steps 1 to 3. */
 PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
 {
-    const uint64_t excess = tally->settled_excess_ns + excess_ns;
+    const uint64_t excess = PROF_APART(tally->settled_excess_ns) + excess_ns;
     const uint32_t bumped = *count + 1;
     PROF_STORE(tally->excess_ns, excess);
     PROF_STORE(*count, bumped);
@@ -194,15 +194,25 @@ PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
     PROF_ADD(tally->ended, 1);
 }
 
-/* Adds a routine call that needs no memory. Otherwise changes nothing. */
-PROF_INLINE bool prof_tally_try_add(prof_tally *tally, uint64_t ticks, uint64_t now)
+PROF_INLINE void prof_tally_hold_nothing(prof_tally *tally)
 {
-    if (PROF_UNLIKELY(ticks < tally->min_ticks) || PROF_UNLIKELY(ticks > tally->routine_ticks) ||
-        PROF_UNLIKELY(now >= tally->routine_until) ||
-        !prof_tally_try_file(tally, prof_brief_ticks_to_ns(tally->pending_ticks)))
-        return false;
-    prof_tally_hold(tally, ticks);
-    return true;
+    tally->has_pending = false;
+    tally->routine_until = 0;
+}
+
+/* Steps 1 to 3 for the pending call, if there is one, it is brief, and it needs no memory.
+ * Otherwise changes nothing. One of the holds must follow. */
+PROF_INLINE bool prof_tally_try_settle(prof_tally *tally)
+{
+    return PROF_LIKELY(PROF_APART(tally->routine_until)) &&
+           prof_tally_try_file(tally, prof_brief_ticks_to_ns(PROF_APART(tally->pending_ticks)));
+}
+
+PROF_INLINE bool prof_is_routine_call(const prof_tally *tally, uint64_t ticks, uint64_t now)
+{
+    return PROF_LIKELY(ticks >= PROF_APART(tally->min_ticks)) &&
+           PROF_LIKELY(ticks <= PROF_APART(tally->routine_ticks)) &&
+           PROF_LIKELY(now < PROF_APART(tally->routine_until));
 }
 
 /* Comes before the call is counted, so that no reader sees a call outside the extremes. */
@@ -251,6 +261,6 @@ static void prof_tally_repair(prof_tally *tally)
     if ((filed ^ tally->ended) & 1)
         prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
     PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
-    tally->has_pending = false;
-    tally->routine_until = tally->second_ends = 0;
+    prof_tally_hold_nothing(tally);
+    tally->second_ends = 0;
 }

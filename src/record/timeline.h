@@ -17,14 +17,24 @@
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
-    return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
+    return PROF_LIKELY(now >= PROF_APART(shard->last_ticks)) &&
+           PROF_LIKELY(now < PROF_APART(shard->check_at));
+}
+
+/* Returns the frame's self time, with the gap added and a probe's cost taken off. */
+PROF_INLINE uint64_t prof_end_gap(prof_shard *shard, const prof_frame *frame, uint64_t now,
+                                  uint64_t probe_ticks)
+{
+    const uint64_t base =
+        PROF_APART(frame->self_ticks) - PROF_APART(shard->last_ticks) - probe_ticks;
+    shard->last_ticks = now;
+    return PROF_APART(base) + now;
 }
 
 PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
                                  uint64_t probe_ticks)
 {
-    PROF_ADD(frame->self_ticks, now - (shard->last_ticks + probe_ticks));
-    shard->last_ticks = now;
+    PROF_STORE(frame->self_ticks, prof_end_gap(shard, frame, now, probe_ticks));
 }
 
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
@@ -123,7 +133,8 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
-    shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
+    shard->start_cost_ticks =
+        (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
     shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
 }
 
