@@ -174,10 +174,10 @@ typedef struct prof_site {
 extern PROF_API const uint32_t *prof_gate;
 
 #define PROF_PROBE PROF_API __attribute__((nothrow))
-PROF_PROBE void prof_probe_start(uint32_t gate, prof_section section, prof_site *site);
-PROF_PROBE void prof_probe_sampled(uint32_t gate, prof_section section, prof_site *site, int64_t n);
-PROF_PROBE void prof_probe_stop(uint32_t gate, prof_section section, prof_site *site);
-PROF_PROBE void prof_probe_next(uint32_t gate, prof_site *sites);
+PROF_PROBE void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate);
+PROF_PROBE void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n, uint32_t gate);
+PROF_PROBE void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate);
+PROF_PROBE void prof_probe_next(prof_site *sites, uint32_t gate);
 PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 
 #define PROF_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
@@ -196,30 +196,30 @@ PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 
 PROF_INLINE void prof_start(prof_section section)
 {
-    PROF_IF_ON(prof_probe_start(prof_on, section, NULL));
+    PROF_IF_ON(prof_probe_start(section, NULL, prof_on));
 }
 
 PROF_INLINE void prof_stop(prof_section section)
 {
-    PROF_IF_ON(prof_probe_stop(prof_on, section, NULL));
+    PROF_IF_ON(prof_probe_stop(section, NULL, prof_on));
 }
 
 PROF_INLINE void prof_site_start(prof_site *site)
 {
-    PROF_IF_ON(prof_probe_start(prof_on, PROF_PEEK(site->section), site));
+    PROF_IF_ON(prof_probe_start(PROF_PEEK(site->section), site, prof_on));
 }
 
 PROF_INLINE void prof_site_start_sampled(prof_site *site, int64_t n)
 {
     if (n > 1)
-        PROF_IF_ON(prof_probe_sampled(prof_on, PROF_PEEK(site->section), site, n));
+        PROF_IF_ON(prof_probe_sampled(PROF_PEEK(site->section), site, n, prof_on));
     else
         prof_site_start(site);
 }
 
 PROF_INLINE void prof_site_stop(prof_site *site)
 {
-    PROF_IF_ON(prof_probe_stop(prof_on, PROF_PEEK(site->section), site));
+    PROF_IF_ON(prof_probe_stop(PROF_PEEK(site->section), site, prof_on));
 }
 
 PROF_INLINE prof_section prof_site_section(prof_site *site)
@@ -252,7 +252,7 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 #define PROF_AT_TWO_SITES(from_text, to_text)                                                      \
     do {                                                                                           \
         static prof_site prof_here[2] = {{from_text, 0}, {to_text, 0}};                            \
-        PROF_IF_ON(prof_probe_next(prof_on, prof_here));                                           \
+        PROF_IF_ON(prof_probe_next(prof_here, prof_on));                                           \
     } while (0)
 
 #define PROF_SCOPE(text, n, unique) PROF_SCOPE_NUMBERED(text, n, unique)

@@ -952,7 +952,7 @@ enum {
 /* The log2 of the width of the bucket that holds `ns`. */
 PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return prof_top_bit(ns | PROF_CHUNK_BUCKETS) - PROF_CHUNK_BITS;
+    return prof_top_bit(ns >> PROF_CHUNK_BITS | 1);
 }
 
 PROF_INLINE size_t prof_chunk_of(uint64_t ns)
@@ -1732,7 +1732,7 @@ PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
     return (uint32_t)(uintptr_t)parent + 4;
 }
 
-PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, prof_section section)
+PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, uint64_t section)
 {
     return (uint64_t)parent_key << 32 | section;
 }
@@ -1743,8 +1743,7 @@ PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
-                                        prof_section section)
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key, uint64_t section)
 {
     const uint64_t key = prof_key_of(parent_key, section);
     const prof_slot *slot =
@@ -2542,14 +2541,13 @@ PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
     prof_push_untimed(shard, frame);
 }
 
-PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
-                                    uint64_t off_cpu_ns)
+PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    PROF_STORE_ALONE(call->tally, frame->tally);
-    PROF_STORE_ALONE(call->start_ticks, frame->start_ticks);
-    PROF_STORE_ALONE(call->ticks, ticks);
-    PROF_STORE_ALONE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
+    prof_recent_call *kept = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    PROF_STORE_ALONE(kept->tally, call.tally);
+    PROF_STORE_ALONE(kept->start_ticks, call.start_ticks);
+    PROF_STORE_ALONE(kept->ticks, call.ticks);
+    PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -2640,7 +2638,9 @@ PROF_INLINE void prof_close(prof_shard *shard)
         PROF_ADD(tally->outermost_ns, outermost_ns);
     prof_tally_add(tally, ticks);
     PROF_ADD(tally->self_ticks, frame->self_ticks);
-    prof_remember_call(shard, frame, ticks, frame->extra.off_cpu.total_ns);
+    const prof_recent_call call = {own, frame->start_ticks, ticks,
+                                   frame->extra.off_cpu.total_ns << 16 | frame->depth};
+    prof_remember_call(shard, call);
     prof_pop(shard, ns);
 }
 
@@ -3102,10 +3102,10 @@ static uint64_t prof_rehearse(prof_section section, int64_t n)
     const uint64_t start = prof_ticks(); /* the first read tells what the last costs */
     for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
         if (n == 1)
-            prof_probe_start(gate, section, NULL);
+            prof_probe_start(section, NULL, gate);
         else
-            prof_probe_sampled(gate, section, NULL, n);
-        prof_probe_stop(gate, section, NULL);
+            prof_probe_sampled(section, NULL, n, gate);
+        prof_probe_stop(section, NULL, gate);
     }
     return prof_sub_or_zero(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
 }
@@ -3284,7 +3284,7 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
                                         prof_caller caller)
 {
     prof_advance_to_start(shard, now);
@@ -3300,20 +3300,19 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     section = prof_section_of(section, site);
     prof_shard *shard = prof_enter(section);
     if (shard)
-        prof_start_at(shard, prof_ticks(), section, caller);
+        prof_start_at(section, prof_ticks(), shard, caller);
 }
 
 /* The tally that a start would open, if the usual path can do it. */
 PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
-                                         prof_section section)
+                                         uint64_t section)
 {
     if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
         return NULL;
     return prof_find_tally(shard, parent->children_key, section);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section section,
-                                                  prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
     if (PROF_UNLIKELY(!shard)) {
@@ -3327,7 +3326,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section se
         prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
     const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(shard, now, section, PROF_CALLER);
+        prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     const uint64_t cost = shard->start_cost_ticks;
@@ -3347,15 +3346,17 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
         return false;
     }
     *now = prof_ticks_of(reading);
-    const uint64_t ticks = *now - PROF_APART(frame->start_ticks);
+    const uint64_t start = PROF_APART(frame->start_ticks);
+    const uint64_t ticks = *now - start;
     if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
         prof_tally_hold_nothing(tally);
         return false;
     }
     const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
-    prof_remember_call(shard, frame, ticks, 0);
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
+    const prof_recent_call call = {tally, start, ticks, frame->depth};
+    prof_remember_call(shard, call);
     return true;
 }
 
@@ -3369,7 +3370,7 @@ PROF_NOINLINE static void prof_stop_at(prof_shard *shard, uint64_t now)
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_stop_any(prof_shard *shard, prof_section section, prof_site *site,
+PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, prof_shard *shard,
                                         prof_caller caller)
 {
     const bool innermost = section && section == prof_frame_section(shard->top) && !shard->too_deep;
@@ -3388,11 +3389,10 @@ PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site
 {
     prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
     if (shard)
-        prof_stop_any(shard, section, site, caller);
+        prof_stop_any(section, site, shard, caller);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section section,
-                                                 prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -3414,7 +3414,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
         prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
         return;
     } else {
-        prof_stop_any(shard, section, site, PROF_CALLER);
+        prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
     PROF_STORE(shard->top, frame - 1);
@@ -3440,7 +3440,7 @@ PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
         prof_next_at(shard, prof_ticks(), sites, caller);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -3481,8 +3481,8 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
  * little follows its read, and a fence keeps that from overlapping the work unevenly. */
-PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
-                                          int64_t n, prof_caller caller)
+PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site, int64_t n,
+                                          prof_shard *shard, prof_caller caller)
 {
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
@@ -3507,13 +3507,13 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 {
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
-        prof_sample_any(shard, section, site, n, caller);
+        prof_sample_any(section, site, n, shard, caller);
 }
 
 /* An untimed call has no counter read to hide a search behind. But in a tight loop, the frame that
  * it is about to use still has its tally from the last time round. */
 PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
-                                            prof_section section)
+                                            uint64_t section)
 {
     prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
     if (PROF_LIKELY(latest) &&
@@ -3522,8 +3522,8 @@ PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame 
     return prof_usual_child(shard, parent, section);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
-                                                    prof_site *site, int64_t n)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n,
+                                                    uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -3533,7 +3533,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_repeated_child(shard, parent, section);
     if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
-        prof_sample_any(shard, section, site, n, PROF_CALLER);
+        prof_sample_any(section, site, n, shard, PROF_CALLER);
         return;
     }
     tally->skips_left--;
@@ -3648,6 +3648,25 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_leave(shard);
 }
 
+/* Counts a span if the usual path can. Otherwise changes no figure. */
+PROF_INLINE bool prof_span_try_count(prof_shard *shard, const prof_span *span, prof_reading reading,
+                                     uint64_t *now)
+{
+    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, PROF_APART(span->section));
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+        *now = prof_ticks_of(reading);
+        return false;
+    }
+    *now = prof_ticks_of(reading);
+    const uint64_t ticks = *now - PROF_APART(span->start_ticks);
+    if (!prof_is_routine_call(tally, ticks, *now)) {
+        prof_tally_hold_nothing(tally);
+        return false;
+    }
+    prof_tally_hold(tally, ticks);
+    return true;
+}
+
 PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
 {
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
@@ -3657,16 +3676,7 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        const prof_reading reading = prof_reading_under(gate);
-        prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
-        const bool settled = tally && prof_tally_try_settle(tally);
-        now = prof_ticks_of(reading);
-        const uint64_t ticks = now - PROF_APART(span->start_ticks);
-        const bool done = settled && prof_is_routine_call(tally, ticks, now);
-        if (done)
-            prof_tally_hold(tally, ticks);
-        else if (settled)
-            prof_tally_hold_nothing(tally);
+        const bool done = prof_span_try_count(shard, span, prof_reading_under(gate), &now);
         prof_leave(shard);
         if (PROF_LIKELY(done))
             return;

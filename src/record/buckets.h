@@ -14,7 +14,7 @@ enum {
 /* The log2 of the width of the bucket that holds `ns`. */
 PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return prof_top_bit(ns | PROF_CHUNK_BUCKETS) - PROF_CHUNK_BITS;
+    return prof_top_bit(ns >> PROF_CHUNK_BITS | 1);
 }
 
 PROF_INLINE size_t prof_chunk_of(uint64_t ns)

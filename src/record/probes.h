@@ -57,7 +57,7 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_shard *shard, uint64_t now, prof_section section,
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
                                         prof_caller caller)
 {
     prof_advance_to_start(shard, now);
@@ -73,20 +73,19 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     section = prof_section_of(section, site);
     prof_shard *shard = prof_enter(section);
     if (shard)
-        prof_start_at(shard, prof_ticks(), section, caller);
+        prof_start_at(section, prof_ticks(), shard, caller);
 }
 
 /* The tally that a start would open, if the usual path can do it. */
 PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
-                                         prof_section section)
+                                         uint64_t section)
 {
     if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
         return NULL;
     return prof_find_tally(shard, parent->children_key, section);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section section,
-                                                  prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
     if (PROF_UNLIKELY(!shard)) {
@@ -100,7 +99,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint32_t gate, prof_section se
         prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
     const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(shard, now, section, PROF_CALLER);
+        prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     const uint64_t cost = shard->start_cost_ticks;
@@ -120,15 +119,17 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
         return false;
     }
     *now = prof_ticks_of(reading);
-    const uint64_t ticks = *now - PROF_APART(frame->start_ticks);
+    const uint64_t start = PROF_APART(frame->start_ticks);
+    const uint64_t ticks = *now - start;
     if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
         prof_tally_hold_nothing(tally);
         return false;
     }
     const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
-    prof_remember_call(shard, frame, ticks, 0);
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
+    const prof_recent_call call = {tally, start, ticks, frame->depth};
+    prof_remember_call(shard, call);
     return true;
 }
 
@@ -142,7 +143,7 @@ PROF_NOINLINE static void prof_stop_at(prof_shard *shard, uint64_t now)
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_stop_any(prof_shard *shard, prof_section section, prof_site *site,
+PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, prof_shard *shard,
                                         prof_caller caller)
 {
     const bool innermost = section && section == prof_frame_section(shard->top) && !shard->too_deep;
@@ -161,11 +162,10 @@ PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site
 {
     prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
     if (shard)
-        prof_stop_any(shard, section, site, caller);
+        prof_stop_any(section, site, shard, caller);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section section,
-                                                 prof_site *site)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -187,7 +187,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint32_t gate, prof_section sec
         prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
         return;
     } else {
-        prof_stop_any(shard, section, site, PROF_CALLER);
+        prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
     PROF_STORE(shard->top, frame - 1);
@@ -213,7 +213,7 @@ PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
         prof_next_at(shard, prof_ticks(), sites, caller);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(uint32_t gate, prof_site *sites)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -254,8 +254,8 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
  * little follows its read, and a fence keeps that from overlapping the work unevenly. */
-PROF_NOINLINE static void prof_sample_any(prof_shard *shard, prof_section section, prof_site *site,
-                                          int64_t n, prof_caller caller)
+PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site, int64_t n,
+                                          prof_shard *shard, prof_caller caller)
 {
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
@@ -280,13 +280,13 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 {
     prof_shard *shard = prof_is_on() ? prof_enter(prof_section_of(section, site)) : NULL;
     if (shard)
-        prof_sample_any(shard, section, site, n, caller);
+        prof_sample_any(section, site, n, shard, caller);
 }
 
 /* An untimed call has no counter read to hide a search behind. But in a tight loop, the frame that
  * it is about to use still has its tally from the last time round. */
 PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
-                                            prof_section section)
+                                            uint64_t section)
 {
     prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
     if (PROF_LIKELY(latest) &&
@@ -295,8 +295,8 @@ PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame 
     return prof_usual_child(shard, parent, section);
 }
 
-PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section section,
-                                                    prof_site *site, int64_t n)
+PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n,
+                                                    uint32_t gate)
 {
     prof_shard *shard = prof_try_enter(gate);
     if (PROF_UNLIKELY(!shard)) {
@@ -306,7 +306,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint32_t gate, prof_section 
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_repeated_child(shard, parent, section);
     if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!tally->skips_left)) {
-        prof_sample_any(shard, section, site, n, PROF_CALLER);
+        prof_sample_any(section, site, n, shard, PROF_CALLER);
         return;
     }
     tally->skips_left--;

@@ -25,10 +25,10 @@ static uint64_t prof_rehearse(prof_section section, int64_t n)
     const uint64_t start = prof_ticks(); /* the first read tells what the last costs */
     for (int call = 0; call < PROF_REHEARSAL_CALLS; call++) {
         if (n == 1)
-            prof_probe_start(gate, section, NULL);
+            prof_probe_start(section, NULL, gate);
         else
-            prof_probe_sampled(gate, section, NULL, n);
-        prof_probe_stop(gate, section, NULL);
+            prof_probe_sampled(section, NULL, n, gate);
+        prof_probe_stop(section, NULL, gate);
     }
     return prof_sub_or_zero(prof_ticks() - start, start - before) * 256 / PROF_REHEARSAL_CALLS;
 }

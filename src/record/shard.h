@@ -177,7 +177,7 @@ PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
     return (uint32_t)(uintptr_t)parent + 4;
 }
 
-PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, prof_section section)
+PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, uint64_t section)
 {
     return (uint64_t)parent_key << 32 | section;
 }
@@ -188,8 +188,7 @@ PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64
     return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key,
-                                        prof_section section)
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key, uint64_t section)
 {
     const uint64_t key = prof_key_of(parent_key, section);
     const prof_slot *slot =

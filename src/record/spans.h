@@ -106,6 +106,25 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_leave(shard);
 }
 
+/* Counts a span if the usual path can. Otherwise changes no figure. */
+PROF_INLINE bool prof_span_try_count(prof_shard *shard, const prof_span *span, prof_reading reading,
+                                     uint64_t *now)
+{
+    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, PROF_APART(span->section));
+    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+        *now = prof_ticks_of(reading);
+        return false;
+    }
+    *now = prof_ticks_of(reading);
+    const uint64_t ticks = *now - PROF_APART(span->start_ticks);
+    if (!prof_is_routine_call(tally, ticks, *now)) {
+        prof_tally_hold_nothing(tally);
+        return false;
+    }
+    prof_tally_hold(tally, ticks);
+    return true;
+}
+
 PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
 {
     if (PROF_UNLIKELY(!span) || PROF_UNLIKELY(!span->running))
@@ -115,16 +134,7 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
     prof_shard *shard = prof_try_enter_if_on(gate);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        const prof_reading reading = prof_reading_under(gate);
-        prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
-        const bool settled = tally && prof_tally_try_settle(tally);
-        now = prof_ticks_of(reading);
-        const uint64_t ticks = now - PROF_APART(span->start_ticks);
-        const bool done = settled && prof_is_routine_call(tally, ticks, now);
-        if (done)
-            prof_tally_hold(tally, ticks);
-        else if (settled)
-            prof_tally_hold_nothing(tally);
+        const bool done = prof_span_try_count(shard, span, prof_reading_under(gate), &now);
         prof_leave(shard);
         if (PROF_LIKELY(done))
             return;

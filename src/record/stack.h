@@ -39,14 +39,13 @@ PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
     prof_push_untimed(shard, frame);
 }
 
-PROF_INLINE void prof_remember_call(prof_shard *shard, const prof_frame *frame, uint64_t ticks,
-                                    uint64_t off_cpu_ns)
+PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *call = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
-    PROF_STORE_ALONE(call->tally, frame->tally);
-    PROF_STORE_ALONE(call->start_ticks, frame->start_ticks);
-    PROF_STORE_ALONE(call->ticks, ticks);
-    PROF_STORE_ALONE(call->depth_and_wait, off_cpu_ns << 16 | frame->depth);
+    prof_recent_call *kept = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    PROF_STORE_ALONE(kept->tally, call.tally);
+    PROF_STORE_ALONE(kept->start_ticks, call.start_ticks);
+    PROF_STORE_ALONE(kept->ticks, call.ticks);
+    PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -137,7 +136,9 @@ PROF_INLINE void prof_close(prof_shard *shard)
         PROF_ADD(tally->outermost_ns, outermost_ns);
     prof_tally_add(tally, ticks);
     PROF_ADD(tally->self_ticks, frame->self_ticks);
-    prof_remember_call(shard, frame, ticks, frame->extra.off_cpu.total_ns);
+    const prof_recent_call call = {own, frame->start_ticks, ticks,
+                                   frame->extra.off_cpu.total_ns << 16 | frame->depth};
+    prof_remember_call(shard, call);
     prof_pop(shard, ns);
 }
 
