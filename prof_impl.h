@@ -1372,6 +1372,9 @@ typedef struct prof_tally {
     struct prof_podium *podium;
 } prof_tally;
 
+/* What a stop needs of a tally, for calls of up to 2 ms. */
+enum { PROF_TALLY_HOT_BYTES = 2 * PROF_CACHE_LINE };
+
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
 static void prof_tally_renew_spare(prof_tally *tally)
@@ -3322,8 +3325,10 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_LIKELY(tally))
+    if (PROF_LIKELY(tally)) {
+        prof_prefetch(tally, PROF_TALLY_HOT_BYTES);
         prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    }
     const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
         prof_start_at(section, now, shard, PROF_CALLER);
@@ -9874,10 +9879,16 @@ typedef struct prof_signal_dump {
     uint64_t rest_until_ns;
     int timer;
     bool has_timer;
-    char path[PATH_MAX]; /* absolute; empty for stderr */
 } prof_signal_dump;
 
 static prof_signal_dump prof_signal_dumps[PROF_DUMP_SIGNALS];
+
+/* Absolute; empty for stderr. Kept apart, so that a fork need not touch their pages. */
+static char *prof_path_for(const prof_signal_dump *dump)
+{
+    static char paths[PROF_DUMP_SIGNALS][PATH_MAX];
+    return paths[dump - prof_signal_dumps];
+}
 
 /* O_NONBLOCK, or a FIFO with no reader would hang the open. */
 #define PROF_APPENDING (O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -9966,7 +9977,7 @@ static void prof_answer_signal(prof_signal_dump *dump)
         return;
     PROF_STORE(dump->state, PROF_DUMPING);
     prof_timer_cancel(dump);
-    prof_report_to(dump->path);
+    prof_report_to(prof_path_for(dump));
 
     const uint64_t took_ns = prof_kernel_ns(CLOCK_MONOTONIC) - began_ns;
     sigset_t pending;
@@ -10069,7 +10080,7 @@ int prof_dump_on_signal(int signo, const char *path)
     if (!dump)
         return prof_fail(error ? error : ENOSPC);
     prof_hold_reports(dump);
-    memcpy(dump->path, absolute, strlen(absolute) + 1);
+    memcpy(prof_path_for(dump), absolute, strlen(absolute) + 1);
     PROF_STORE(dump->state, PROF_IDLE);
 
     /* No other handler may run inside this one, and perhaps longjmp out of it. */

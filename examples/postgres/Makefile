@@ -9,6 +9,9 @@ MODULE_big = pg_prof
 OBJS = pg_prof.o prof.o
 PG_CPPFLAGS = -I$(PROF_DIR)
 
+# Calls within the module go direct, which spares each probe a cache miss.
+SHLIB_LINK = -Wl,-Bsymbolic
+
 # The JIT has no use for this module's bitcode.
 override with_llvm = no
 

@@ -95,8 +95,10 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_LIKELY(tally))
+    if (PROF_LIKELY(tally)) {
+        prof_prefetch(tally, PROF_TALLY_HOT_BYTES);
         prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    }
     const uint64_t now = prof_ticks_of(reading);
     if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
         prof_start_at(section, now, shard, PROF_CALLER);

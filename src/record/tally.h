@@ -81,6 +81,9 @@ typedef struct prof_tally {
     struct prof_podium *podium;
 } prof_tally;
 
+/* What a stop needs of a tally, for calls of up to 2 ms. */
+enum { PROF_TALLY_HOT_BYTES = 2 * PROF_CACHE_LINE };
+
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
 static void prof_tally_renew_spare(prof_tally *tally)

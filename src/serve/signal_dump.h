@@ -16,10 +16,16 @@ typedef struct prof_signal_dump {
     uint64_t rest_until_ns;
     int timer;
     bool has_timer;
-    char path[PATH_MAX]; /* absolute; empty for stderr */
 } prof_signal_dump;
 
 static prof_signal_dump prof_signal_dumps[PROF_DUMP_SIGNALS];
+
+/* Absolute; empty for stderr. Kept apart, so that a fork need not touch their pages. */
+static char *prof_path_for(const prof_signal_dump *dump)
+{
+    static char paths[PROF_DUMP_SIGNALS][PATH_MAX];
+    return paths[dump - prof_signal_dumps];
+}
 
 /* O_NONBLOCK, or a FIFO with no reader would hang the open. */
 #define PROF_APPENDING (O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
@@ -108,7 +114,7 @@ static void prof_answer_signal(prof_signal_dump *dump)
         return;
     PROF_STORE(dump->state, PROF_DUMPING);
     prof_timer_cancel(dump);
-    prof_report_to(dump->path);
+    prof_report_to(prof_path_for(dump));
 
     const uint64_t took_ns = prof_kernel_ns(CLOCK_MONOTONIC) - began_ns;
     sigset_t pending;
@@ -211,7 +217,7 @@ int prof_dump_on_signal(int signo, const char *path)
     if (!dump)
         return prof_fail(error ? error : ENOSPC);
     prof_hold_reports(dump);
-    memcpy(dump->path, absolute, strlen(absolute) + 1);
+    memcpy(prof_path_for(dump), absolute, strlen(absolute) + 1);
     PROF_STORE(dump->state, PROF_IDLE);
 
     /* No other handler may run inside this one, and perhaps longjmp out of it. */
