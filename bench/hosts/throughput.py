@@ -100,6 +100,9 @@ class PostgresHost:
         return Server(command, self.server.client_env, signal.SIGALRM)
 
 
+Host = NginxHost | PostgresHost
+
+
 def take_turns(clients: dict[Variant, Server]) -> dict[Variant, float]:
     """Lets one stopped client run at a time. Gives the seconds that each had."""
     seconds = dict.fromkeys(clients, 0.0)
@@ -113,8 +116,9 @@ def take_turns(clients: dict[Variant, Server]) -> dict[Variant, float]:
     return seconds
 
 
-def run_round(hosts: dict[Variant, NginxHost | PostgresHost]) -> dict[Variant, Sample]:
+def run_round(hosts: dict[Variant, Host]) -> dict[Variant, Sample]:
     order = random.sample(VARIANTS, len(VARIANTS))
+    samples = {}
     with ExitStack() as all_clients:
         clients = {}
         with ExitStack() as all_servers:
@@ -130,7 +134,6 @@ def run_round(hosts: dict[Variant, NginxHost | PostgresHost]) -> dict[Variant, S
             profile = hosts[ON].server.profile()
 
         # With its server gone, a client can do nothing more but tell its count.
-        samples = {}
         for variant, client in clients.items():
             client.process.send_signal(signal.SIGCONT)
             client.ask_to_stop()
@@ -138,7 +141,7 @@ def run_round(hosts: dict[Variant, NginxHost | PostgresHost]) -> dict[Variant, S
             assert found, client.output()
             rate = int(found[1]) / seconds[variant]
             samples[variant] = Sample(int(found[1]), rate, profile if variant == ON else None)
-        return samples
+    return samples
 
 
 def median_with_interval(values: list[float]) -> tuple[float, float, float]:
@@ -171,7 +174,7 @@ def print_own_estimate(samples: list[Sample]) -> None:
 
 def main(host: str, builds: str, seconds: str) -> None:
     samples: dict[Variant, list[Sample]] = {variant: [] for variant in VARIANTS}
-    kind = NginxHost if host == "nginx" else PostgresHost
+    kind: type[Host] = NginxHost if host == "nginx" else PostgresHost
     random.seed(1)
     with ExitStack() as folders:
         hosts = {v: kind(folders.enter_context(scratch_folder()), Path(builds), v) for v in VARIANTS}
