@@ -173,6 +173,7 @@ typedef struct prof_site {
 /* Points to the gate: 0 while switched off, and a new value each time it is switched on. */
 extern PROF_API const uint32_t *prof_gate;
 
+/* A probe takes its section in 64 bits, which spares it the widening. */
 #define PROF_PROBE PROF_API __attribute__((nothrow))
 PROF_PROBE void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate);
 PROF_PROBE void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n, uint32_t gate);
@@ -188,7 +189,7 @@ PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 #define PROF_IF_ON(call)                                                                           \
     do {                                                                                           \
         const uint32_t prof_on = PROF_GATE_NOW();                                                  \
-        if (prof_on) {                                                                             \
+        if (__builtin_expect(prof_on != 0, 1)) {                                                   \
             call;                                                                                  \
             __asm__ __volatile__("");                                                              \
         }                                                                                          \

@@ -69,8 +69,8 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_HOUR (60 * PROF_MINUTE)
 
 /* Tests define these seams to inject a clock, and to act before any one load or store. */
-#ifndef PROF_SEAM_TICKS
-#define PROF_SEAM_TICKS(ticks) (ticks)
+#ifndef PROF_SEAM_READING
+#define PROF_SEAM_READING(reading) (reading)
 #define PROF_SEAM_NS(clock, ns) (ns)
 #endif
 #ifndef PROF_SEAM_STORE
@@ -89,28 +89,41 @@ __extension__ typedef unsigned __int128 prof_u128;
  * which takes more instructions than it saves. */
 #define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-/* Keeps a load out of the instruction that uses it. On AMD, arithmetic straight from memory can
- * hold up what follows it until an earlier counter read completes. */
-#define PROF_APART(place)                                                                          \
-    __extension__({                                                                                \
-        __typeof__((place) + 0) prof_loaded = (place);                                             \
-        __asm__("" : "+r"(prof_loaded));                                                           \
-        prof_loaded;                                                                               \
-    })
+/* Has a value worked out at this point, and hides where it came from. A probe costs a cycle for
+ * each eight instructions, and more when it runs out of registers; this keeps compilers from
+ * rearranging it into either. */
+#define PROF_PIN(variable) __asm__ __volatile__("" : "+r"(variable))
 
-/* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
- * instruction for that, where compilers make three of an atomic store. */
-#ifdef __x86_64__
-#define PROF_ADD(counter, amount)                                                                  \
+#if defined(__SANITIZE_THREAD__)
+#define PROF_UNDER_TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define PROF_UNDER_TSAN
+#endif
+#endif
+
+/* Changes to a word that has one writer: no lock prefix, yet no reader sees half of one. x86 does
+ * in one instruction what compilers make three of, but ThreadSanitizer must see the release. */
+#if defined(__x86_64__) && !defined(PROF_UNDER_TSAN)
+#define PROF_IN_PLACE(operation, size, place, operand)                                             \
     do {                                                                                           \
         PROF_SEAM_STORE();                                                                         \
-        __asm__ __volatile__("add{q %1, %0| %0, %1}"                                               \
-                             : "+m"(counter)                                                       \
-                             : "er"((uint64_t)(amount))                                            \
+        __asm__ __volatile__(operation "{" size " %1, %0| %0, %1}"                                 \
+                             : "+m"(place)                                                         \
+                             : "er"(operand)                                                       \
                              : "memory");                                                          \
     } while (0)
+#define PROF_ADD(counter, amount) PROF_IN_PLACE("add", "q", counter, (uint64_t)(amount))
+#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, (count) * (int64_t)sizeof *(pointer))
+#define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
+#define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
+#define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
 #else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
+#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, count)
+#define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
+#define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))
+#define PROF_CLEAR_32(word, bits) PROF_STORE(word, (word) & ~(uint32_t)(bits))
 #endif
 
 /* For the few words with many writers. None is on a probe's usual path. */
@@ -120,8 +133,9 @@ __extension__ typedef unsigned __int128 prof_u128;
     __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
                                 __ATOMIC_ACQUIRE)
 
-/* The dynamic TLS of glibc can call malloc; musl refuses initial-exec under dlopen. */
-#ifdef __GLIBC__
+/* In a shared object, the dynamic TLS of glibc can call malloc; musl refuses initial-exec under
+ * dlopen. A program gets a faster model unasked. */
+#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
 #define PROF_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #else
 #define PROF_THREAD_LOCAL __thread
@@ -170,36 +184,21 @@ PROF_INLINE uint64_t prof_scatter(uint64_t key)
     return key * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* The place of the highest set bit. AMD takes seven micro-operations for bsr and one for lzcnt,
- * which the oldest processors run as bsr; what it makes of 1 tells which this is. */
-#if defined(__x86_64__) && !defined(__LZCNT__)
-static uint64_t prof_lzcnt_of_one;
-
+/* The place of the highest set bit, or 0 if there is none: bsr then leaves its register alone. */
 PROF_INLINE uint64_t prof_top_bit(uint64_t value)
 {
-    __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
-    return value ^ PROF_APART(prof_lzcnt_of_one);
-}
-
-static void prof_top_bit_load(void)
-{
-    prof_lzcnt_of_one ^= prof_top_bit(1);
-}
+#ifdef __x86_64__
+    __asm__("bsr %0, %0" : "+r"(value) : : "cc");
+    return value;
 #else
-PROF_INLINE uint64_t prof_top_bit(uint64_t value)
-{
-    return 63 ^ (uint64_t)__builtin_clzll(value);
-}
-
-static void prof_top_bit_load(void)
-{
-}
+    return 63 ^ (uint64_t)__builtin_clzll(value | 1);
 #endif
+}
 
 /* Knowing that a length is small, gcc copies with "rep movs", which takes 10 ns to get going. */
 PROF_INLINE void prof_copy(void *to, const void *from, size_t len)
 {
-    __asm__("" : "+r"(len));
+    PROF_PIN(len);
     memcpy(to, from, len);
 }
 
@@ -543,16 +542,19 @@ static prof_verdict prof_verdict_of(bool trusted, const char *reason)
     return verdict;
 }
 
-/* What the counter gave, in the halves that x86 gives it in. */
+/* What the counter gave, in the 32-bit halves that x86 gives it in. */
 typedef struct prof_reading {
     uint64_t low, high;
 } prof_reading;
 
-/* Instructions retire in order, so the first to need a reading holds up all behind it. The barrier
- * lets a probe put its other work first. */
-PROF_INLINE uint64_t prof_counter_value(prof_reading reading)
+PROF_INLINE prof_reading prof_reading_of(uint64_t ticks)
 {
-    __asm__ __volatile__("" : "+r"(reading.low), "+r"(reading.high) : : "memory");
+    const prof_reading reading = {(uint32_t)ticks, ticks >> 32};
+    return reading;
+}
+
+PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
+{
     return reading.high << 32 | reading.low;
 }
 
@@ -630,9 +632,9 @@ PROF_INLINE void prof_counter_fence(void)
 
 PROF_INLINE prof_reading prof_counter_read(void)
 {
-    prof_reading reading = {0, 0};
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(reading.low) : : "memory");
-    return reading;
+    uint64_t ticks;
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+    return prof_reading_of(ticks);
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -650,8 +652,7 @@ PROF_INLINE void prof_counter_fence(void)
 
 PROF_INLINE prof_reading prof_counter_read(void)
 {
-    const prof_reading none = {0, 0};
-    return none;
+    return prof_reading_of(0);
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -784,12 +785,7 @@ PROF_INLINE prof_reading prof_take_reading(bool ordered)
 {
     if (PROF_LIKELY(ordered))
         prof_counter_fence();
-    return prof_counter_read();
-}
-
-PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
-{
-    return PROF_SEAM_TICKS(prof_counter_value(reading));
+    return PROF_SEAM_READING(prof_counter_read());
 }
 
 PROF_INLINE uint64_t prof_ticks(void)
@@ -807,7 +803,7 @@ PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 /* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
 PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
 {
-    return ticks * PROF_APART(prof_clock.ns_per_tick_q32) >> 32;
+    return ticks * prof_clock.ns_per_tick_q32 >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */
@@ -945,37 +941,39 @@ static void prof_clock_load(int wanted, prof_verdict verdict)
 enum {
     PROF_CHUNK_BITS = 6,
     PROF_CHUNK_BUCKETS = 1 << PROF_CHUNK_BITS,
-    PROF_CHUNKS = 64 - PROF_CHUNK_BITS + 1,
+    PROF_WIDTHS = 64 - PROF_CHUNK_BITS,
+    PROF_CHUNKS = PROF_WIDTHS + 1,
     PROF_BUCKETS = PROF_CHUNKS * PROF_CHUNK_BUCKETS
 };
 
 /* The log2 of the width of the bucket that holds `ns`. */
 PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return prof_top_bit(ns >> PROF_CHUNK_BITS | 1);
-}
-
-PROF_INLINE size_t prof_chunk_of(uint64_t ns)
-{
-    const uint64_t bits = prof_width_bits_at(ns);
-    return bits + (ns >> bits) / PROF_CHUNK_BUCKETS;
-}
-
-PROF_INLINE size_t prof_place_in_chunk(uint64_t ns)
-{
-    return (ns >> prof_width_bits_at(ns)) % PROF_CHUNK_BUCKETS;
+    return prof_top_bit(ns >> PROF_CHUNK_BITS);
 }
 
 PROF_INLINE size_t prof_bucket_of(uint64_t ns)
 {
-    return prof_chunk_of(ns) * PROF_CHUNK_BUCKETS + prof_place_in_chunk(ns);
+    const uint64_t bits = prof_width_bits_at(ns);
+    return bits * PROF_CHUNK_BUCKETS + (ns >> bits);
 }
 
-/* How far `ns` lies above the lowest value of its bucket. */
-PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
+/* A duration, with the log2 of its bucket's width. */
+typedef struct prof_graded {
+    uint64_t ns, width_bits;
+} prof_graded;
+
+PROF_INLINE prof_graded prof_grade(uint64_t ns)
 {
-    const uint64_t bits = prof_width_bits_at(ns);
-    return ns - (ns >> bits << bits);
+    PROF_PIN(ns);
+    const prof_graded duration = {ns, prof_width_bits_at(ns)};
+    return duration;
+}
+
+/* How far a duration lies above the lowest value of its bucket. */
+PROF_INLINE uint64_t prof_excess_of(prof_graded duration)
+{
+    return duration.ns - (duration.ns >> duration.width_bits << duration.width_bits);
 }
 
 PROF_INLINE size_t prof_bucket_width_bits(size_t bucket)
@@ -1318,9 +1316,11 @@ typedef enum prof_tally_kind {
     PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it files each call at once */
 } prof_tally_kind;
 
-/* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
- * If the two disagree in parity, the carry is one behind; so they need not change together, as
- * long as a reader takes the bucket first. */
+/* Buckets have 32 bits. One that reaches 2^30 gets a carry, which counts the flips of its top bit,
+ * and catches up midway between them. If the two disagree in parity, the carry is one behind; so
+ * they need not change together, as long as a reader takes the bucket first. */
+enum { PROF_CARRY_DUE = 1 << 30 };
+
 typedef struct prof_carry {
     struct prof_carry *next;
     uint64_t flips;
@@ -1341,9 +1341,10 @@ typedef struct prof_tally {
     uint64_t routine_ticks; /* to this, */
     uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
-    /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
-     * now whether the pending call will get a bucket. */
-    uint32_t chunks[PROF_CHUNKS], spare_chunk;
+    /* Of the buckets 2^w ns wide, the one for `ns` is counts[w][ns >> w]. Only the second chunk of
+     * each array exists, or both for w = 0. One chunk is kept spare, so that a reader can tell now
+     * whether the pending call will get a bucket. */
+    uint32_t *counts[PROF_WIDTHS], *spare_chunk;
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
 
@@ -1372,15 +1373,15 @@ typedef struct prof_tally {
     struct prof_podium *podium;
 } prof_tally;
 
-/* What a stop needs of a tally, for calls of up to 2 ms. */
-enum { PROF_TALLY_HOT_BYTES = 2 * PROF_CACHE_LINE };
-
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
-static void prof_tally_renew_spare(prof_tally *tally)
+/* Stands in for buckets that do not exist yet. A count of 0 takes the slow path, which makes them.
+ */
+static const uint32_t prof_no_counts[2 * PROF_CHUNK_BUCKETS] = {0};
+
+static uint32_t *prof_new_chunks(size_t count)
 {
-    const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
-    PROF_STORE(tally->spare_chunk, chunk ? (uint32_t)(chunk - (char *)tally) : 0);
+    return (uint32_t *)prof_arena_alloc(count * PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
 }
 
 static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_kind kind)
@@ -1388,7 +1389,9 @@ static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_
     prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
     if (!tally)
         return NULL;
-    prof_tally_renew_spare(tally);
+    for (size_t width = 0; width < PROF_WIDTHS; width++)
+        tally->counts[width] = (uint32_t *)(uintptr_t)prof_no_counts;
+    tally->spare_chunk = prof_new_chunks(1);
     tally->min_ticks = UINT64_MAX;
     tally->kind = (uint8_t)kind;
     tally->thread = thread;
@@ -1404,9 +1407,17 @@ static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
     return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
 }
 
-PROF_INLINE uint32_t *prof_tally_chunk(prof_tally *tally, uint32_t offset)
+PROF_INLINE uint32_t *prof_tally_count(const prof_tally *tally, uint64_t ns)
 {
-    return (uint32_t *)(void *)((char *)tally + offset);
+    const uint64_t bits = prof_width_bits_at(ns);
+    return &tally->counts[bits][ns >> bits];
+}
+
+/* A chunk's counts, or NULL if it has none. */
+PROF_INLINE const uint32_t *prof_tally_chunk(const prof_tally *tally, size_t chunk)
+{
+    const uint32_t *counts = PROF_LOAD(tally->counts[prof_sub_or_zero(chunk, 1)]);
+    return !counts || counts == prof_no_counts ? NULL : counts + (chunk ? PROF_CHUNK_BUCKETS : 0);
 }
 
 PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
@@ -1414,27 +1425,35 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
     return (flips + ((flips ^ count >> 31) & 1)) << 31 | (count & INT32_MAX);
 }
 
-/* Steps 1 to 3. */
-PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
+/* Steps 1 to 3, worked out but not yet taken. */
+typedef struct prof_filing {
+    uint32_t *counts;
+    size_t place;
+    uint64_t excess_ns;
+} prof_filing;
+
+PROF_INLINE prof_filing prof_filing_of(const prof_tally *tally, prof_graded duration)
 {
-    const uint64_t excess = PROF_APART(tally->settled_excess_ns) + excess_ns;
-    const uint32_t bumped = *count + 1;
-    PROF_STORE(tally->excess_ns, excess);
-    PROF_STORE(*count, bumped);
-    PROF_STORE(tally->settled_excess_ns, excess);
+    prof_filing filing = {NULL, duration.ns >> duration.width_bits, prof_excess_of(duration)};
+    PROF_PIN(filing.excess_ns);
+    filing.counts = tally->counts[duration.width_bits];
+    filing.excess_ns += tally->settled_excess_ns;
+    PROF_PIN(filing.excess_ns);
+    return filing;
 }
 
-/* Files a duration if its bucket exists and needs no carry. Otherwise changes nothing. */
-PROF_INLINE bool prof_tally_try_file(prof_tally *tally, uint64_t ns)
+/* Whether the bucket is in use already, and needs no carry. */
+PROF_INLINE bool prof_filing_is_routine(prof_filing filing)
 {
-    const uint32_t offset = tally->chunks[prof_chunk_of(ns)];
-    if (PROF_UNLIKELY(!offset))
-        return false;
-    uint32_t *count = prof_tally_chunk(tally, offset) + prof_place_in_chunk(ns);
-    if (PROF_UNLIKELY(((*count + 1) & INT32_MAX) == 0))
-        return false;
-    prof_tally_bump(tally, count, prof_excess_of(ns));
-    return true;
+    return PROF_LIKELY(filing.counts[filing.place] % PROF_CARRY_DUE);
+}
+
+PROF_INLINE void prof_tally_commit(prof_tally *tally, prof_filing filing)
+{
+    PROF_PIN(filing.place);
+    PROF_STORE(tally->excess_ns, filing.excess_ns);
+    PROF_INCREMENT_32(filing.counts[filing.place]);
+    PROF_STORE(tally->settled_excess_ns, filing.excess_ns);
 }
 
 static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
@@ -1450,24 +1469,31 @@ static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
     return carry;
 }
 
-/* Makes what prof_tally_try_file lacked, and files; or else counts the call with no bucket. */
-PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t ns)
+/* Gives the bucket for `ns` its chunk or its carry, if it needs one. False if there is no room. */
+static bool prof_tally_make_room(prof_tally *tally, uint64_t ns)
 {
-    uint32_t *offset = &tally->chunks[prof_chunk_of(ns)];
-    if (*offset) {
-        uint32_t *count = prof_tally_chunk(tally, *offset) + prof_place_in_chunk(ns);
-        prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
-        if (carry) {
-            /* Catches up with the last flip, just before the next. */
-            PROF_STORE(carry->flips, prof_carried_count(carry->flips, *count) >> 31);
-            prof_tally_bump(tally, count, prof_excess_of(ns));
-            return;
-        }
-    } else if (tally->spare_chunk) {
-        PROF_STORE(*offset, tally->spare_chunk);
-        prof_tally_renew_spare(tally);
-        if (prof_tally_try_file(tally, ns))
-            return;
+    const uint64_t bits = prof_width_bits_at(ns);
+    if (tally->counts[bits] == prof_no_counts) {
+        if (!bits || !tally->spare_chunk)
+            return false;
+        PROF_STORE(tally->counts[bits], tally->spare_chunk - PROF_CHUNK_BUCKETS);
+        PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
+    }
+    const uint32_t count = *prof_tally_count(tally, ns);
+    if (!(count & PROF_CARRY_DUE))
+        return true;
+    prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
+    if (carry)
+        PROF_STORE(carry->flips, prof_carried_count(carry->flips, count) >> 31);
+    return carry != NULL;
+}
+
+/* With no room for its bucket, the call is counted without one. */
+PROF_NOINLINE static void prof_tally_file_slowly(prof_tally *tally, uint64_t ns)
+{
+    if (prof_tally_make_room(tally, ns)) {
+        prof_tally_commit(tally, prof_filing_of(tally, prof_grade(ns)));
+        return;
     }
     PROF_STORE(tally->excess_ns, tally->settled_excess_ns + ns);
     PROF_ADD(tally->unbinned, 1);
@@ -1477,8 +1503,11 @@ PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t 
 
 PROF_INLINE void prof_tally_file(prof_tally *tally, uint64_t ns)
 {
-    if (!prof_tally_try_file(tally, ns))
-        prof_tally_file_with_room(tally, ns);
+    const prof_filing filing = prof_filing_of(tally, prof_grade(ns));
+    if (prof_filing_is_routine(filing))
+        prof_tally_commit(tally, filing);
+    else
+        prof_tally_file_slowly(tally, ns);
 }
 
 /* Steps 4 and 5. */
@@ -1488,32 +1517,34 @@ PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
     PROF_ADD(tally->ended, 1);
 }
 
-PROF_INLINE void prof_tally_hold_nothing(prof_tally *tally)
+/* Right if prof_is_routine_call holds, and otherwise harmless. */
+PROF_INLINE prof_graded prof_pending_duration(const prof_tally *tally)
 {
-    tally->has_pending = false;
-    tally->routine_until = 0;
-}
-
-/* Steps 1 to 3 for the pending call, if there is one, it is brief, and it needs no memory.
- * Otherwise changes nothing. One of the holds must follow. */
-PROF_INLINE bool prof_tally_try_settle(prof_tally *tally)
-{
-    return PROF_LIKELY(PROF_APART(tally->routine_until)) &&
-           prof_tally_try_file(tally, prof_brief_ticks_to_ns(PROF_APART(tally->pending_ticks)));
+    return prof_grade(prof_brief_ticks_to_ns(tally->pending_ticks));
 }
 
 PROF_INLINE bool prof_is_routine_call(const prof_tally *tally, uint64_t ticks, uint64_t now)
 {
-    return PROF_LIKELY(ticks >= PROF_APART(tally->min_ticks)) &&
-           PROF_LIKELY(ticks <= PROF_APART(tally->routine_ticks)) &&
-           PROF_LIKELY(now < PROF_APART(tally->routine_until));
+    return PROF_LIKELY(now < tally->routine_until) && PROF_LIKELY(ticks >= tally->min_ticks) &&
+           PROF_LIKELY(ticks <= tally->routine_ticks);
+}
+
+/* The narrowest buckets fill two chunks, more than is kept spare, so they are made ahead. */
+PROF_NOINLINE static void prof_tally_lower_min(prof_tally *tally, uint64_t ticks)
+{
+    if (!prof_width_bits_at(prof_tally_ns(tally, ticks)) && tally->counts[0] == prof_no_counts) {
+        uint32_t *counts = prof_new_chunks(2);
+        if (counts)
+            PROF_STORE(tally->counts[0], counts);
+    }
+    PROF_STORE(tally->min_ticks, ticks);
 }
 
 /* Comes before the call is counted, so that no reader sees a call outside the extremes. */
 PROF_INLINE void prof_tally_widen(prof_tally *tally, uint64_t ticks)
 {
     if (PROF_UNLIKELY(ticks < tally->min_ticks))
-        PROF_STORE(tally->min_ticks, ticks);
+        prof_tally_lower_min(tally, ticks);
     if (PROF_UNLIKELY(ticks > tally->max_ticks))
         PROF_STORE(tally->max_ticks, ticks);
 }
@@ -1545,18 +1576,19 @@ static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        for (size_t i = 0; tally->chunks[chunk] && i < PROF_CHUNK_BUCKETS; i++)
-            filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
-        if (tally->spare_chunk && tally->chunks[chunk] == tally->spare_chunk)
-            prof_tally_renew_spare(tally);
+        const uint32_t *counts = prof_tally_chunk(tally, chunk);
+        for (size_t i = 0; counts && i < PROF_CHUNK_BUCKETS; i++)
+            filed += counts[i];
+        if (counts && counts == tally->spare_chunk)
+            PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
     }
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     if ((filed ^ tally->ended) & 1)
         prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
     PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
-    prof_tally_hold_nothing(tally);
-    tally->second_ends = 0;
+    tally->has_pending = false;
+    tally->routine_until = tally->second_ends = 0;
 }
 
 /* src/record/shard.h */
@@ -1589,12 +1621,11 @@ typedef struct prof_caller {
 /* An open section. Frame 0 is the time outside all sections. */
 typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t key;
-    prof_tally *tally;
+    uintptr_t tally; /* its address, with PROF_TANGLED added if so */
     uint64_t start_ticks;
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint32_t children_key;
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -1609,7 +1640,7 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
 /* A call that ended, kept in case one around it proves slow. */
 typedef struct prof_recent_call {
     const prof_tally *tally;
-    uint64_t start_ticks, ticks;
+    uint64_t end_ticks, ticks;
     uint64_t depth_and_wait; /* off-CPU ns, above 16 bits of depth */
 } prof_recent_call;
 
@@ -1634,23 +1665,22 @@ typedef struct prof_slot {
 /* At most half of the homes are ever used, so with this many slots no search runs off the end. */
 #define PROF_SLOTS_FOR(homes) ((homes) / 2 * 3)
 
-/* The values of `entry` that are not a gate. Gates are odd. */
-enum { PROF_ENTER_SLOWLY = 0, PROF_BUSY = 2 };
-
 typedef struct prof_shard {
     /* What every probe touches. */
     uint32_t entry;     /* the gate under which a probe may take its usual path */
     uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
-    prof_frame *top, *last_frame;
+    prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
     uint64_t check_at;   /* when the clock is next checked */
     uint64_t calls;
     uint32_t start_cost_ticks;
-    uint32_t usual_gate; /* what `entry` is between probes */
+    uint32_t high_ticks; /* the high half of all times from `last_ticks` until `check_at` */
     uint64_t probe_ticks;
 
-    uint32_t gate; /* the one that the open frames belong to */
+    prof_frame *last_frame;
+    uint64_t longest_path; /* at most */
+    uint32_t gate;         /* the one that the open frames belong to */
     uint32_t number;
     uint32_t slots_used;
     uint32_t too_deep; /* open sections that have no frame */
@@ -1725,34 +1755,44 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
     PROF_STORE(frame->key, frame->key | flags);
 }
 
-/* A tally's key in the index is its section, below the low half of its parent's address. These are
- * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
-enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY, PROF_TANGLED };
+/* A frame is tangled when its path does not tell what may be opened in it: recursion has left other
+ * sections open, or there is no room. Its `tally` is then no parent in the index, so all its
+ * children take the slow path. */
+enum { PROF_TANGLED = 1 };
 
-/* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
-PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
+PROF_INLINE prof_tally *prof_tally_at(uintptr_t address)
 {
-    return (uint32_t)(uintptr_t)parent + 4;
+    return (prof_tally *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, uint64_t section)
+PROF_INLINE prof_tally *prof_tally_of(const prof_frame *frame)
 {
-    return (uint64_t)parent_key << 32 | section;
+    return prof_tally_at(frame->tally & ~(uintptr_t)PROF_TANGLED);
 }
 
-/* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
+/* A tally's key in the index is its parent's address, or one of these, with its section added to
+ * the high half. The arena is too small for two to be alike. */
+enum { PROF_SPAN_KEY = 2, PROF_RECORD_KEY };
+
+PROF_INLINE uint64_t prof_key_of(uint64_t parent_key, uint64_t section)
+{
+    return (section << 32) + parent_key;
+}
+
+/* Both halves of a key reach the high half of its product with 2^32 over the golden ratio squared,
+ * a factor that fits in an instruction. */
 PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
-    return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
+    const uint32_t offset = (uint32_t)(key * 0x61c88647 / ((UINT64_C(1) << 32) / sizeof *slots));
+    return (prof_slot *)(void *)((char *)slots + (offset & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key, uint64_t section)
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key, uint64_t section)
 {
     const uint64_t key = prof_key_of(parent_key, section);
-    const prof_slot *slot =
-        prof_home_of(PROF_APART(shard->slots), PROF_APART(shard->home_mask), key);
-    for (; PROF_UNLIKELY(PROF_APART(slot->key) != key); slot++)
-        if (!slot->key)
+    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
+    for (; PROF_UNLIKELY(slot->key != key); slot++)
+        if (!PROF_PEEK(slot->key))
             return NULL;
     if (!slot->tally)
         __builtin_unreachable(); /* spares the caller a second test */
@@ -1799,7 +1839,7 @@ static bool prof_index_make_room(prof_shard *shard)
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {
@@ -1883,12 +1923,12 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
 static uint64_t prof_room_for_guesses(const prof_frame *frame)
 {
     const prof_frame *parent = frame - 1;
-    const prof_tally *tally = parent->tally;
+    const prof_tally *tally = prof_tally_of(parent);
     if (parent->depth && (!tally->ended || tally->is_sampled || tally->nesting ||
                           parent->extra.outer_depth || parent->key & PROF_GHOST))
         return UINT64_MAX; /* its time is not all in one place */
     return prof_not_negative(prof_signed_ticks_to_ns(tally->self_ticks + parent->self_ticks) +
-                             prof_cost_ns(frame->tally->stood_for, prof_costs.untimed_q8));
+                             prof_cost_ns(prof_tally_of(frame)->stood_for, prof_costs.untimed_q8));
 }
 
 /* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
@@ -1913,7 +1953,7 @@ static prof_times prof_typical_call(const prof_tally *tally, uint64_t total_ns, 
 /* A timed call stands for the untimed ones since the last. Returns their time. */
 static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
 {
-    prof_tally *tally = frame->tally;
+    prof_tally *tally = prof_tally_of(frame);
     const uint64_t skipped = tally->untimed - tally->stood_for;
     const prof_times each =
         prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));
@@ -2265,7 +2305,7 @@ PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    return frame->tally->is_loop || prof_has_never_ended(frame->tally) ||
+    return prof_tally_of(frame)->is_loop || prof_has_never_ended(prof_tally_of(frame)) ||
            prof_holds_many_calls(shard, frame);
 }
 
@@ -2285,7 +2325,7 @@ PROF_NOINLINE static void prof_slow_log_withdraw_inside(prof_slow_log *log, cons
 {
     for (prof_seat *seat = log->seats; seat < log->seats + PROF_SEATS; seat++) {
         const prof_tally *tally = seat->holder ? seat->story->head.tally : NULL;
-        if (!tally || tally->path->parent != frame->tally->path->number)
+        if (!tally || tally->path->parent != prof_tally_of(frame)->path->number)
             continue;
         if (tally->ended >= PROF_LOOP_REPEATS)
             continue;
@@ -2300,7 +2340,7 @@ PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *fram
 {
     if (shard->note.depth < frame->depth || shard->note.frame_start_ticks < frame->start_ticks)
         return false;
-    return shard->note.depth == frame->depth || !frame->tally->is_loop ||
+    return shard->note.depth == frame->depth || !prof_tally_of(frame)->is_loop ||
            shard->note.previous_start_ticks < frame->start_ticks;
 }
 
@@ -2308,19 +2348,20 @@ PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *fram
 PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *frame,
                                           uint64_t ticks)
 {
-    const bool first = prof_has_never_ended(frame->tally);
-    frame->tally->is_loop |= prof_holds_many_calls(shard, frame);
-    if (first && !frame->tally->is_loop && shard->slow_log && shard->calls != frame->first_call)
+    const bool first = prof_has_never_ended(prof_tally_of(frame));
+    prof_tally_of(frame)->is_loop |= prof_holds_many_calls(shard, frame);
+    if (first && !prof_tally_of(frame)->is_loop && shard->slow_log &&
+        shard->calls != frame->first_call)
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 
-    prof_slow_log_renew(frame->tally, shard->last_ticks);
+    prof_slow_log_renew(prof_tally_of(frame), shard->last_ticks);
     if (!prof_is_outermost(shard, frame))
-        return prof_max(frame->tally->max_ticks, ticks);
+        return prof_max(prof_tally_of(frame)->max_ticks, ticks);
     if (first && frame->depth > 1 && prof_ticks_to_ns(ticks) < PROF_MILLISECOND)
         return 0; /* spares the memory of stories that would mostly be withdrawn */
 
     const bool noted = prof_note_is_of(shard, frame);
-    const prof_ended_call call = {frame->tally,
+    const prof_ended_call call = {prof_tally_of(frame),
                                   frame,
                                   frame->start_ticks,
                                   ticks,
@@ -2336,14 +2377,14 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
     const uint64_t start = top->key & PROF_UNTIMED ? shard->last_ticks : top->start_ticks;
 
     /* Two calls of one section, each with a note, are two pieces of work. */
-    if (top->depth > 1 && shard->note.tally == top->tally &&
+    if (top->depth > 1 && shard->note.tally == prof_tally_of(top) &&
         shard->note.frame_start_ticks != start &&
         shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
-        top[-1].tally->is_loop = true;
+        prof_tally_of(top - 1)->is_loop = true;
 
     if (shard->note.frame_start_ticks != start)
         shard->note.previous_start_ticks = shard->note.frame_start_ticks;
-    shard->note.tally = top->tally;
+    shard->note.tally = prof_tally_of(top);
     shard->note.frame_start_ticks = start;
     shard->note.depth = top->depth;
     shard->note.len = (uint32_t)len;
@@ -2367,24 +2408,30 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
-    return PROF_LIKELY(now >= PROF_APART(shard->last_ticks)) &&
-           PROF_LIKELY(now < PROF_APART(shard->check_at));
+    return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
 }
 
-/* Returns the frame's self time, with the gap added and a probe's cost taken off. */
-PROF_INLINE uint64_t prof_end_gap(prof_shard *shard, const prof_frame *frame, uint64_t now,
-                                  uint64_t probe_ticks)
+/* The usual path makes the same test in two steps, one for each half of a reading, as that is
+ * sooner done than joining them. `now` is the reading's time if a step fails, or the second passes.
+ */
+PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
-    const uint64_t base =
-        PROF_APART(frame->self_ticks) - PROF_APART(shard->last_ticks) - probe_ticks;
-    shard->last_ticks = now;
-    return PROF_APART(base) + now;
+    if (PROF_LIKELY((uint32_t)reading.high == shard->high_ticks))
+        return true;
+    *now = prof_ticks_of(reading);
+    return false;
 }
 
-PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
-                                 uint64_t probe_ticks)
+PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now,
+                                     uint64_t *gap)
 {
-    PROF_STORE(frame->self_ticks, prof_end_gap(shard, frame, now, probe_ticks));
+    *gap = (uint32_t)(reading.low - shard->last_ticks);
+    PROF_PIN(*gap);
+    *now = shard->last_ticks + *gap; /* past `check_at` if the counter went back */
+    if (PROF_LIKELY(*now < shard->check_at))
+        return true;
+    *now = (uint64_t)PROF_PEEK(shard->high_ticks) << 32 | (uint32_t)*now;
+    return false;
 }
 
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
@@ -2399,7 +2446,7 @@ static void prof_timeline_shift(prof_shard *shard, uint64_t ticks)
     for (prof_frame *frame = shard->top; frame->depth; frame--)
         PROF_ADD(frame->start_ticks, ticks);
     for (size_t i = 0; i < PROF_RECENT_CALLS; i++)
-        shard->recent[i].start_ticks += ticks;
+        shard->recent[i].end_ticks += ticks;
     shard->note.frame_start_ticks += ticks;
     shard->note.previous_start_ticks += ticks;
     shard->last_ticks += ticks;
@@ -2485,7 +2532,9 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks =
         (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
-    shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
+    shard->high_ticks = (uint32_t)(now >> 32);
+    shard->check_at =
+        prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
@@ -2494,7 +2543,8 @@ PROF_INLINE bool prof_timeline_advance(prof_shard *shard, uint64_t now)
     const bool checks = !prof_time_is_routine(shard, now);
     if (checks)
         prof_timeline_check(shard, now);
-    prof_charge_gap(shard, shard->top, now, 0);
+    PROF_ADD(shard->top->self_ticks, now - shard->last_ticks);
+    shard->last_ticks = now;
     return checks;
 }
 
@@ -2518,8 +2568,7 @@ static void prof_timeline_own_up(prof_shard *shard)
 PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *tally,
                                  prof_caller caller)
 {
-    PROF_STORE_ALONE(frame->tally, tally);
-    PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
+    PROF_STORE_ALONE(frame->tally, (uintptr_t)tally);
     PROF_STORE_ALONE(frame->caller.address, caller.address);
     PROF_STORE_ALONE(frame->caller.stack, caller.stack);
     PROF_STORE_ALONE(frame->self_ticks, 0);
@@ -2532,25 +2581,20 @@ PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, ui
     PROF_STORE(frame->start_ticks, now);
 }
 
-/* Shows a frame to readers. */
-PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame)
+/* Shows the frame above the top to readers. */
+PROF_INLINE void prof_push(prof_shard *shard)
 {
-    PROF_STORE(shard->top, frame);
-}
-
-PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
-{
-    prof_frame_begin(shard, frame, now);
-    prof_push_untimed(shard, frame);
+    PROF_ADVANCE(shard->top, 1);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *kept = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    prof_recent_call *kept = &shard->recent[shard->calls % PROF_RECENT_CALLS];
     PROF_STORE_ALONE(kept->tally, call.tally);
-    PROF_STORE_ALONE(kept->start_ticks, call.start_ticks);
+    PROF_STORE_ALONE(kept->end_ticks, call.end_ticks);
     PROF_STORE_ALONE(kept->ticks, call.ticks);
     PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
+    PROF_ADD(shard->calls, 1);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -2595,7 +2639,7 @@ static void prof_abandon_above(prof_shard *shard, uint32_t depth)
  * inner time out and still be a sum of counters that only grow. */
 PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_frame *frame)
 {
-    prof_tally *tally = frame->tally;
+    prof_tally *tally = prof_tally_of(frame);
     if (!frame->extra.nested_ns)
         return tally;
     if (!tally->nesting)
@@ -2609,7 +2653,7 @@ PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_
 PROF_INLINE void prof_close(prof_shard *shard)
 {
     prof_frame *frame = shard->top;
-    prof_tally *own = frame->tally;
+    prof_tally *own = prof_tally_of(frame);
     const bool timed = !(frame->key & (PROF_UNTIMED | PROF_SPOILED | PROF_GHOST));
     prof_tally *tally = timed ? prof_tally_for_call(shard, frame) : NULL;
     if (!tally) {
@@ -2641,7 +2685,7 @@ PROF_INLINE void prof_close(prof_shard *shard)
         PROF_ADD(tally->outermost_ns, outermost_ns);
     prof_tally_add(tally, ticks);
     PROF_ADD(tally->self_ticks, frame->self_ticks);
-    const prof_recent_call call = {own, frame->start_ticks, ticks,
+    const prof_recent_call call = {own, shard->last_ticks, ticks,
                                    frame->extra.off_cpu.total_ns << 16 | frame->depth};
     prof_remember_call(shard, call);
     prof_pop(shard, ns);
@@ -2652,11 +2696,10 @@ PROF_INLINE uint64_t prof_section_bit(prof_section section)
     return UINT64_C(1) << section % 64;
 }
 
-/* A frame is tangled when recursion has left sections open that are not on its path. */
 PROF_INLINE uint64_t prof_open_sections(const prof_frame *frame)
 {
-    return frame->children_key == PROF_TANGLED ? frame->extra.open_sections
-                                               : frame->tally->path_sections;
+    return frame->tally & PROF_TANGLED ? frame->extra.open_sections
+                                       : prof_tally_of(frame)->path_sections;
 }
 
 /* The innermost open frame of a section, or NULL. */
@@ -2691,7 +2734,7 @@ static void prof_frames_number(prof_frame *frames, uint32_t from, uint32_t to)
 
 PROF_NOINLINE static bool prof_frames_grow(prof_shard *shard)
 {
-    const uint32_t count = shard->top->depth + 1;
+    const uint32_t count = shard->last_frame->depth + 1;
     prof_frame *frames =
         count > PROF_DEPTH
             ? NULL
@@ -2700,20 +2743,31 @@ PROF_NOINLINE static bool prof_frames_grow(prof_shard *shard)
         return false;
     memcpy(frames, prof_frame_at(shard, 0), sizeof *frames * count);
     prof_frames_number(frames, count, 2 * count);
-    PROF_STORE(shard->top, &frames[count - 1]);
+    PROF_STORE(shard->top, &frames[shard->top->depth]);
     PROF_STORE(shard->last_frame, &frames[2 * count - 1]);
     return true;
 }
 
 PROF_NOINLINE static prof_tally *prof_new_child(prof_shard *shard, prof_section section)
 {
-    const prof_tally *parent = shard->top->tally;
+    const prof_tally *parent = prof_tally_of(shard->top);
     const uint64_t path_sections = parent->path_sections | prof_section_bit(section);
+    shard->longest_path = prof_max(shard->longest_path, shard->top->depth + 1);
     prof_tally *tally = prof_index_new_tally(
-        shard, prof_children_key(parent),
-        parent->path ? parent->path->number : (uint32_t)PROF_TOP_LEVEL, section, path_sections);
+        shard, (uintptr_t)parent, parent->path ? parent->path->number : (uint32_t)PROF_TOP_LEVEL,
+        section, path_sections);
     prof_timeline_own_up(shard);
     return tally;
+}
+
+/* A start's usual path does not test for room: it opens only known paths, and each had room when it
+ * was new. But recursion makes the stack deeper than its path, so it must find that room again. */
+PROF_INLINE bool prof_room_for_known_paths(prof_shard *shard)
+{
+    while ((uint64_t)(shard->last_frame - shard->top) <= shard->longest_path)
+        if (!prof_frames_grow(shard))
+            return false;
+    return true;
 }
 
 /* Opens a frame as a start does. Returns it, or NULL if the stack is too deep. */
@@ -2734,25 +2788,27 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
         return NULL;
     }
 
+    const bool cramped = outer && !prof_room_for_known_paths(shard);
     prof_frame *parent = shard->top;
     prof_tally *tally = NULL;
     if (outer)
-        tally = outer->key & PROF_GHOST ? NULL : outer->tally;
-    else if ((tally = prof_find_tally(shard, prof_children_key(parent->tally), section)) == NULL)
+        tally = outer->key & PROF_GHOST ? NULL : prof_tally_of(outer);
+    else if ((tally = prof_find_tally(shard, (uintptr_t)prof_tally_of(parent), section)) == NULL)
         tally = prof_new_child(shard, section);
     if (!tally)
         prof_count_fault(section, PROF_DROPPED_PATH);
 
-    const bool tangled =
-        !tally || parent->children_key == PROF_TANGLED || (outer && tally != parent->tally);
+    const bool tangled = !tally || cramped || parent->tally & PROF_TANGLED ||
+                         (outer && tally != prof_tally_of(parent));
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
     prof_frame *frame = parent + 1;
-    prof_frame_fill(frame, section | flags, tally ? tally : parent->tally, caller);
-    prof_push(shard, frame, shard->last_ticks);
+    prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
+    prof_frame_begin(shard, frame, shard->last_ticks);
+    prof_push(shard);
     frame->extra.outer_depth = outer_depth;
     if (tangled) {
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
-        frame->children_key = PROF_TANGLED;
+        frame->tally |= PROF_TANGLED;
     }
     return frame;
 }
@@ -2792,19 +2848,21 @@ static void prof_stack_reset(prof_shard *shard)
  *
  * The gate is the switch: 0 while off, else odd, and new after each flip. A shard's `entry` equals
  * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
- * probe, a flip, a clock other than the counter, and a signal handler that interrupted a probe. */
+ * probe, a flip, a clock other than the ordered counter, and a signal handler that interrupted a
+ * probe. */
 
 enum {
     PROF_GATE_ON = 1,
     PROF_GATE_UNORDERED = 2,
     PROF_GATE_NO_COUNTER = 4,
-    PROF_GATE_FLIP_SHIFT = 3
+    PROF_BUSY = 8, /* only in `entry` */
+    PROF_GATE_FLIP_SHIFT = 4
 };
 
 struct prof_bequest;
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
-static const uint32_t prof_stand_ins[] = {PROF_ENTER_SLOWLY, PROF_BUSY, PROF_BUSY};
+static const uint32_t prof_stand_ins[] = {0, PROF_BUSY, PROF_BUSY};
 #define PROF_NO_SHARD (&prof_stand_ins[0])
 #define PROF_CLAIMING (&prof_stand_ins[1])
 #define PROF_FORKING (&prof_stand_ins[2])
@@ -2831,6 +2889,12 @@ PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
     return (prof_shard *)(uintptr_t)entry; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* The calling thread's shard, while it is entered. */
+PROF_INLINE prof_shard *prof_entered_shard(void)
+{
+    return prof_shard_at(prof_thread.entry);
+}
+
 /* The calling thread's shard, or NULL. */
 static prof_shard *prof_own_shard(void)
 {
@@ -2840,19 +2904,29 @@ static prof_shard *prof_own_shard(void)
                : prof_shard_at(entry);
 }
 
+PROF_INLINE bool prof_is_in_probe(void)
+{
+    return PROF_PEEK(*prof_thread.entry) & PROF_BUSY;
+}
+
 /* A signal handler before the mark has finished by then, and one after it sees it. */
 PROF_INLINE void prof_mark_busy(prof_shard *shard)
 {
-    __atomic_store_n(&shard->entry, PROF_BUSY, __ATOMIC_RELAXED);
+    PROF_SET_32(shard->entry, PROF_BUSY);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The usual way in. */
-PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
+/* The usual way in. With unordered reads it takes a second comparison, so the probe needs no test
+ * of its own for whether to fence. */
+PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
 {
     const uint32_t *entry = prof_thread.entry;
-    if (PROF_UNLIKELY(PROF_PEEK(*entry) != gate))
-        return NULL;
+    *ordered = true;
+    if (PROF_UNLIKELY(*entry != gate)) {
+        if (PROF_PEEK(*entry) != (gate ^ PROF_GATE_UNORDERED))
+            return NULL;
+        *ordered = false;
+    }
     if (!entry)
         __builtin_unreachable(); /* spares the caller a second test */
     prof_mark_busy(prof_shard_at(entry));
@@ -2862,7 +2936,7 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
 PROF_INLINE void prof_leave(prof_shard *shard)
 {
-    PROF_STORE(shard->entry, shard->usual_gate);
+    PROF_CLEAR_32(shard->entry, PROF_BUSY);
 }
 
 /* Mends what a probe that was cut short can leave half done. */
@@ -2874,10 +2948,12 @@ static void prof_shard_repair(prof_shard *shard)
             prof_podium_clear(tally->podium);
         }
     }
+    shard->check_at = 0; /* `last_ticks` may not have caught up with it */
+
     /* The frames may have moved without `last_frame`, just as they doubled. */
-    const prof_frame *frames = prof_frame_at(shard, 0);
+    prof_frame *frames = prof_frame_at(shard, 0);
     if (shard->last_frame - shard->last_frame->depth != frames)
-        shard->last_frame = shard->top + shard->top->depth + 1;
+        shard->last_frame = frames + 2 * (size_t)shard->last_frame->depth + 1;
 }
 
 /* Whether a frame that its thread left open for good is a missed stop. */
@@ -2888,13 +2964,14 @@ PROF_INLINE bool prof_is_left_open(uint64_t key)
 
 static void prof_shard_set_gate(prof_shard *shard, uint32_t gate)
 {
-    shard->usual_gate = prof_clock.uses_counter ? gate : (uint32_t)PROF_ENTER_SLOWLY;
+    const uint32_t entry = prof_clock.uses_counter ? gate & ~(uint32_t)PROF_GATE_UNORDERED : 0;
+    PROF_STORE(shard->entry, entry | PROF_BUSY);
     PROF_STORE(shard->gate, gate);
 }
 
 static void prof_shard_adopt(prof_shard *shard)
 {
-    if (PROF_LOAD(shard->entry) == PROF_BUSY)
+    if (PROF_LOAD(shard->entry) & PROF_BUSY)
         prof_shard_repair(shard);
     prof_mark_busy(shard);
     const bool current = shard->gate == PROF_LOAD(prof_shared->gate);
@@ -2918,8 +2995,7 @@ static prof_shard *prof_shard_make(void)
     shard->last_frame = &shard->first_frames[PROF_FIRST_FRAMES - 1];
     prof_frames_number(shard->first_frames, 0, PROF_FIRST_FRAMES);
     shard->top->key = PROF_SPECIAL; /* matches no stop */
-    shard->top->tally = &shard->top_level;
-    shard->top->children_key = prof_children_key(&shard->top_level);
+    shard->top->tally = (uintptr_t)&shard->top_level;
     shard->random = prof_scatter(prof_ticks() + shard->number);
     prof_life_begin(&shard->life);
     PROF_STORE(prof_shared->shards[shard->number], shard);
@@ -2978,7 +3054,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
  * no shard: then a call of `section`, if there is one, is counted as dropped. */
 PROF_INLINE prof_shard *prof_enter(prof_section section)
 {
-    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY) {
+    if (prof_is_in_probe()) {
         prof_count_fault(section, PROF_DROPPED_IN_HANDLER);
         return NULL;
     }
@@ -2994,8 +3070,8 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     if (shard->gate != gate) {
         prof_stack_reset(shard);
         prof_pardons_reset(&shard->pardons, true);
-        prof_shard_set_gate(shard, gate);
     }
+    prof_shard_set_gate(shard, gate);
     return shard;
 }
 
@@ -3127,8 +3203,8 @@ static void prof_costs_measure(prof_shard *shard)
 {
     prof_rehearse(PROF_OTHER, 1);
     prof_rehearse(PROF_OUTSIDE, 2);
-    const prof_tally *timed = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
-    prof_find_tally(shard, shard->top->children_key, PROF_OUTSIDE)->skips_left = UINT64_MAX;
+    const prof_tally *timed = prof_find_tally(shard, shard->top->tally, PROF_OTHER);
+    prof_find_tally(shard, shard->top->tally, PROF_OUTSIDE)->skips_left = UINT64_MAX;
 
     uint64_t whole[PROF_REHEARSALS], inside[PROF_REHEARSALS];
     uint64_t sample[PROF_REHEARSALS], untimed[PROF_REHEARSALS];
@@ -3182,7 +3258,6 @@ static void prof_costs_load(void)
 static void prof_load_once(void)
 {
     prof_pid = (uint32_t)getpid();
-    prof_top_bit_load();
     prof_settings_load();
     prof_clock_load(prof_settings.clock, prof_counter_verdict());
     prof_costs_load();
@@ -3234,14 +3309,15 @@ __attribute__((constructor(101))) static void prof_at_load(void)
 /* The probes of sections. Each has a usual path, which assumes that:
  *
  *   - the thread owns a shard, is not inside a probe, and the switch has not flipped;
- *   - the path has been seen before, with no recursion, and the stack has room;
+ *   - the path has been seen before, with no recursion;
  *   - the stop is of the innermost section;
  *   - the clock went forward, and is not due for a check;
- *   - the duration sets no record, and its predecessor's bucket exists.
+ *   - the duration sets no record, and its predecessor's bucket is in use.
  *
- * It tests all that before it changes anything, and hands any other case on from where it stands:
+ * It tests all that before it changes a figure, and hands any other case on from where it stands:
  * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
- * counter. The counter is read first, so that the rest runs while the read completes. */
+ * counter. The counter is read first, so that the rest runs while the read completes; but the first
+ * instruction to need the reading holds up all behind it, so other work comes before that. */
 
 /* "hot" gathers them on one page, which matters to a host that calls them with cold caches. */
 #define PROF_ENTRY_POINT PROF_NOINLINE __attribute__((hot, aligned(PROF_CACHE_LINE)))
@@ -3253,11 +3329,6 @@ PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 }
 
 #define PROF_CALLER prof_caller_of(__builtin_return_address(0), __builtin_dwarf_cfa())
-
-PROF_INLINE prof_reading prof_reading_under(uint32_t gate)
-{
-    return prof_take_reading(!(gate & PROF_GATE_UNORDERED));
-}
 
 PROF_PROBE PROF_NOINLINE prof_section prof_site_resolve(prof_site *site)
 {
@@ -3287,9 +3358,9 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
-                                        prof_caller caller)
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_caller caller)
 {
+    prof_shard *shard = prof_entered_shard();
     prof_advance_to_start(shard, now);
     prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
@@ -3301,73 +3372,70 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     if (!prof_is_on())
         return;
     section = prof_section_of(section, site);
-    prof_shard *shard = prof_enter(section);
-    if (shard)
-        prof_start_at(section, prof_ticks(), shard, caller);
-}
-
-/* The tally that a start would open, if the usual path can do it. */
-PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
-                                         uint64_t section)
-{
-    if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
-        return NULL;
-    return prof_find_tally(shard, parent->children_key, section);
+    if (prof_enter(section))
+        prof_start_at(section, prof_ticks(), caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
-    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
+    bool ordered;
+    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate, &ordered) : NULL;
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
     }
-    const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_LIKELY(tally)) {
-        prof_prefetch(tally, PROF_TALLY_HOT_BYTES);
-        prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
-    }
-    const uint64_t now = prof_ticks_of(reading);
-    if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(section, now, shard, PROF_CALLER);
+    const prof_reading reading = prof_take_reading(ordered);
+    prof_tally *tally = prof_find_tally(shard, parent->tally, section);
+    uint64_t gap, now;
+    if (PROF_UNLIKELY(!tally)) {
+        prof_start_at(section, prof_ticks_of(reading), PROF_CALLER);
         return;
     }
-    const uint64_t cost = shard->start_cost_ticks;
-    prof_charge_gap(shard, parent, now, cost);
-    PROF_ADD(shard->probe_ticks, cost);
-    prof_push(shard, parent + 1, now);
+    prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    if (!prof_high_is_routine(shard, reading, &now) ||
+        !prof_low_is_routine(shard, reading, &now, &gap)) {
+        prof_start_at(section, now, PROF_CALLER);
+        return;
+    }
+    shard->last_ticks = now;
+    prof_frame_begin(shard, parent + 1, now);
+    PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
+    prof_push(shard);
     prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes no figure. The caller pops it. */
+/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
 PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
                                 uint64_t *now)
 {
-    prof_tally *tally = frame->tally;
-    if (PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
-        *now = prof_ticks_of(reading);
+    prof_tally *tally = prof_tally_at(frame->tally);
+    const prof_graded pending = prof_pending_duration(tally);
+    if (!prof_high_is_routine(shard, reading, now))
         return false;
-    }
-    *now = prof_ticks_of(reading);
-    const uint64_t start = PROF_APART(frame->start_ticks);
-    const uint64_t ticks = *now - start;
-    if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
-        prof_tally_hold_nothing(tally);
+    const prof_filing filing = prof_filing_of(tally, pending);
+    uint64_t gap;
+    if (!prof_low_is_routine(shard, reading, now, &gap) || !prof_filing_is_routine(filing))
         return false;
-    }
-    const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
+    const uint64_t ticks = *now - frame->start_ticks;
+    uint64_t self_ticks = frame->self_ticks + gap;
+    PROF_PIN(self_ticks);
+    if (!prof_is_routine_call(tally, ticks, *now))
+        return false;
+
+    shard->last_ticks = *now;
+    prof_tally_commit(tally, filing);
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
-    const prof_recent_call call = {tally, start, ticks, frame->depth};
+    const prof_recent_call call = {tally, *now, ticks, frame->depth};
     prof_remember_call(shard, call);
     return true;
 }
 
 /* Stops the innermost section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_stop_at(prof_shard *shard, uint64_t now)
+PROF_NOINLINE static void prof_stop_at(uint64_t now)
 {
+    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     prof_close(shard);
     if (checked)
@@ -3385,7 +3453,7 @@ PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, p
         prof_close(shard);
         prof_leave(shard);
     } else {
-        prof_stop_at(shard, prof_ticks());
+        prof_stop_at(prof_ticks());
     }
 }
 
@@ -3399,7 +3467,8 @@ PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_stop_slowly(section, site, PROF_CALLER);
         return;
@@ -3407,64 +3476,74 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_reading_under(gate), &now))) {
-            prof_stop_at(shard, now);
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
+            prof_stop_at(now);
             return;
         }
-    } else if (PROF_LIKELY(frame->key == (section | PROF_UNTIMED))) {
-        PROF_ADD(frame->tally->untimed, 1);
+    } else if (PROF_LIKELY(PROF_PEEK(frame->key) == (section | PROF_UNTIMED))) {
+        PROF_ADD(prof_tally_of(frame)->untimed, 1);
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
-    } else if (frame->key == (section | PROF_SAMPLE)) {
-        prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
+    } else if (PROF_PEEK(frame->key) == (section | PROF_SAMPLE)) {
+        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)));
         return;
     } else {
         prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
-    PROF_STORE(shard->top, frame - 1);
+    PROF_ADVANCE(shard->top, -1);
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_next_at(prof_shard *shard, uint64_t now, prof_site *sites,
-                                       prof_caller caller)
+/* The second half of a PROF_next. */
+PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_caller caller)
 {
+    prof_shard *shard = prof_entered_shard();
+    prof_open(shard, prof_site_section(&sites[1]), caller);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_caller caller)
+{
+    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     if (prof_unwind_to_section(shard, prof_site_section(&sites[0]), caller))
         prof_close(shard);
     if (checked)
         prof_timeline_own_up(shard);
-    prof_open(shard, prof_site_section(&sites[1]), caller);
-    prof_leave(shard);
+    prof_next_open(sites, caller);
 }
 
 PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
 {
-    prof_shard *shard = prof_is_on() ? prof_enter(prof_site_section(&sites[1])) : NULL;
-    if (shard)
-        prof_next_at(shard, prof_ticks(), sites, caller);
+    if (prof_is_on() && prof_enter(prof_site_section(&sites[1])))
+        prof_next_at(sites, prof_ticks(), caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_next_slowly(sites, PROF_CALLER);
         return;
     }
-    const prof_reading reading = prof_reading_under(gate);
-    const prof_section to = PROF_PEEK(sites[1].section);
+    const prof_reading reading = prof_take_reading(ordered);
     prof_frame *frame = shard->top;
-    prof_tally *tally = PROF_LIKELY(PROF_APART(frame->key) == PROF_PEEK(sites[0].section))
-                            ? prof_find_tally(shard, frame[-1].children_key, to)
-                            : NULL;
-    uint64_t now;
-    if (PROF_UNLIKELY(!tally)) {
-        prof_next_at(shard, prof_ticks_of(reading), sites, PROF_CALLER);
+    if (PROF_UNLIKELY(frame->key != PROF_PEEK(sites[0].section))) {
+        prof_next_at(sites, prof_ticks_of(reading), PROF_CALLER);
         return;
     }
+    uint64_t now;
     if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
-        prof_next_at(shard, now, sites, PROF_CALLER);
+        prof_next_at(sites, now, PROF_CALLER);
+        return;
+    }
+    const prof_section to = PROF_PEEK(sites[1].section);
+    prof_tally *tally = prof_find_tally(shard, frame[-1].tally, to);
+    if (PROF_UNLIKELY(!tally)) {
+        PROF_ADVANCE(shard->top, -1);
+        prof_next_open(sites, PROF_CALLER);
         return;
     }
     prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
@@ -3479,9 +3558,9 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
     prof_frame *frame = prof_open(shard, section, caller);
     if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth)
         return;
-    if (!frame->tally->is_sampled)
-        prof_sampling_begin(frame->tally, frame[-1].tally);
-    prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
+    if (!prof_tally_of(frame)->is_sampled)
+        prof_sampling_begin(prof_tally_of(frame), prof_tally_of(frame - 1));
+    prof_frame_flag(frame, prof_sampling_decide(shard, prof_tally_of(frame), n));
 }
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
@@ -3490,17 +3569,18 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
                                           prof_shard *shard, prof_caller caller)
 {
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
+    prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     if (!tally || !tally->is_sampled) {
         prof_advance_to_start(shard, prof_ticks());
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
         prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
-        prof_push_untimed(shard, parent + 1);
+        prof_push(shard);
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
-        prof_push(shard, parent + 1, shard->last_ticks);
+        prof_frame_begin(shard, parent + 1, shard->last_ticks);
+        prof_push(shard);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -3520,17 +3600,18 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
                                             uint64_t section)
 {
-    prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
-    if (PROF_LIKELY(latest) &&
-        PROF_LIKELY(latest->key == prof_key_of(parent->children_key, section)))
+    prof_tally *latest =
+        PROF_LIKELY(parent != shard->last_frame) ? prof_tally_of(parent + 1) : NULL;
+    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == prof_key_of(parent->tally, section)))
         return latest;
-    return prof_usual_child(shard, parent, section);
+    return prof_find_tally(shard, parent->tally, section);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n,
                                                     uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_sample_slowly(section, site, n, PROF_CALLER);
         return;
@@ -3543,7 +3624,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site 
     }
     tally->skips_left--;
     prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_push_untimed(shard, parent + 1);
+    prof_push(shard);
     prof_leave(shard);
 }
 
@@ -3568,9 +3649,9 @@ static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
 }
 
 /* For entry points whose callers have not tested the switch. */
-PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate)
+PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
 {
-    return PROF_LIKELY(gate) ? prof_try_enter(gate) : NULL;
+    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
 }
 
 PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
@@ -3595,7 +3676,8 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
         prof_span_begin_slowly(span, section);
         return;
     }
-    prof_span_set(span, prof_ticks_of(prof_reading_under(gate)), section, true);
+    prof_span_set(span, prof_ticks_of(prof_take_reading(!(gate & PROF_GATE_UNORDERED))), section,
+                  true);
 }
 
 static void prof_span_check_counter(prof_shard *shard, prof_section section)
@@ -3629,7 +3711,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
-    prof_shard *shard = prof_own_shard();
+    prof_shard *shard = prof_entered_shard();
     if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
@@ -3657,17 +3739,17 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
 PROF_INLINE bool prof_span_try_count(prof_shard *shard, const prof_span *span, prof_reading reading,
                                      uint64_t *now)
 {
-    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, PROF_APART(span->section));
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
+    if (PROF_UNLIKELY(!tally)) {
         *now = prof_ticks_of(reading);
         return false;
     }
+    const prof_filing filing = prof_filing_of(tally, prof_pending_duration(tally));
     *now = prof_ticks_of(reading);
-    const uint64_t ticks = *now - PROF_APART(span->start_ticks);
-    if (!prof_is_routine_call(tally, ticks, *now)) {
-        prof_tally_hold_nothing(tally);
+    const uint64_t ticks = *now - span->start_ticks;
+    if (!prof_filing_is_routine(filing) || !prof_is_routine_call(tally, ticks, *now))
         return false;
-    }
+    prof_tally_commit(tally, filing);
     prof_tally_hold(tally, ticks);
     return true;
 }
@@ -3678,10 +3760,11 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
         return;
     uint64_t now = 0;
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        const bool done = prof_span_try_count(shard, span, prof_reading_under(gate), &now);
+        const bool done = prof_span_try_count(shard, span, prof_take_reading(ordered), &now);
         prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
@@ -3710,13 +3793,14 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
     } else {
         prof_tally_record(tally, ns);
     }
-    prof_leave(prof_own_shard());
+    prof_leave(prof_entered_shard());
 }
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 {
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
         const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);
@@ -3748,7 +3832,7 @@ static uint32_t prof_mark_flips(const prof_shard *shard)
 
 int prof_mark(void)
 {
-    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY)
+    if (prof_is_in_probe())
         return PROF_MARK_IN_PROBE;
     /* This claims a shard, so no jump to the mark can cut the claiming short. */
     prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
@@ -3767,7 +3851,7 @@ void prof_unwind(int mark)
     if (!shard || mark < 0)
         return;
     /* The mark is from outside any probe, so if this is inside one, a signal handler jumped out. */
-    const bool cut_short = PROF_PEEK(shard->entry) == PROF_BUSY;
+    const bool cut_short = prof_is_in_probe();
     if (cut_short) {
         prof_shard_repair(shard);
         prof_leave(shard);
@@ -3792,7 +3876,8 @@ void prof_unwind(int mark)
 PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
 {
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
         return;
     prof_slow_log_take_note(shard, text ? text : "", text ? prof_min(len, PROF_NOTE_BYTES) : 0);
@@ -4119,17 +4204,17 @@ static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_b
     uint64_t in_use = 0;
     prof_calls_clear(calls);
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        const uint32_t offset = PROF_LOAD(tally->chunks[chunk]);
-        if (offset) {
-            prof_prefetch((const char *)tally + offset, PROF_CHUNK_BYTES);
+        const uint32_t *shared = prof_tally_chunk(tally, chunk);
+        if (shared) {
+            prof_prefetch(shared, PROF_CHUNK_BYTES);
             in_use |= UINT64_C(1) << chunk;
         }
     }
     while (in_use) {
         const size_t chunk = prof_take_chunk(&in_use);
-        const char *shared = (const char *)tally + PROF_LOAD(tally->chunks[chunk]);
+        const uint32_t *shared = prof_tally_chunk(tally, chunk);
         if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
-            prof_read_chunk(calls, chunk, (const uint32_t *)(const void *)shared);
+            prof_read_chunk(calls, chunk, shared);
     }
     for (const prof_carry *carry = PROF_LOAD(tally->carries); PROF_MAY_FOLLOW(budget, carry);
          carry = PROF_PEEK(carry->next)) {
@@ -4147,9 +4232,10 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 {
     const size_t bucket = prof_bucket_of(ns);
     calls->sums.measured++;
-    if (PROF_LOAD(tally->spare_chunk) || PROF_LOAD(tally->chunks[prof_chunk_of(ns)])) {
+    if ((prof_width_bits_at(ns) && PROF_LOAD(tally->spare_chunk)) ||
+        prof_tally_chunk(tally, bucket / PROF_CHUNK_BUCKETS)) {
         prof_count_in_bucket(calls, bucket, 1);
-        ns = prof_excess_of(ns);
+        ns = prof_excess_of(prof_grade(ns));
     }
     calls->sums.measured_ns += ns;
 }
@@ -7801,7 +7887,8 @@ static void prof_build_tree(const prof_snapshot *snapshot, const prof_story *sto
         inner->path = prof_path_of_tally(snapshot, call->tally);
         if (!inner->path)
             continue;
-        inner->start_ns = prof_sub_or_zero(prof_ns_since_load(call->start_ticks), slow->begin_ns);
+        inner->start_ns =
+            prof_sub_or_zero(prof_ns_since_load(call->end_ticks - call->ticks), slow->begin_ns);
         inner->duration_ns = prof_ticks_to_ns(call->ticks);
         inner->off_cpu_ns = call->depth_and_wait >> 16;
         stack_depths[inner - tree] = (uint16_t)call->depth_and_wait;

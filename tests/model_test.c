@@ -60,7 +60,7 @@ TEST(a_bucket_counts_past_32_bits)
 {
     const prof_section busy = PROF_section(busy);
     uint64_t calls = 0;
-    for (int lap = 0; lap < 5; lap++) {
+    for (int lap = 0; lap < 10; lap++) {
         for (int i = 0; i < 10; i++, calls++) {
             prof_stats stats;
             prof_record(busy, 1001);
@@ -68,8 +68,7 @@ TEST(a_bucket_counts_past_32_bits)
             assert_int_equal(stats.timed, calls + 1);
             assert_int_equal(stats.total_ns, (calls + 1) * 1001);
         }
-        const uint32_t to_the_brink =
-            (uint32_t)((UINT64_C(1) << 31) - calls % (UINT64_C(1) << 31) - 5);
+        const uint32_t quarter = 1 << 30, to_the_brink = quarter - (uint32_t)calls % quarter - 5;
         record_in_bulk(busy, 1001, to_the_brink);
         calls += to_the_brink;
     }

@@ -39,12 +39,7 @@ PROF_INLINE prof_reading prof_take_reading(bool ordered)
 {
     if (PROF_LIKELY(ordered))
         prof_counter_fence();
-    return prof_counter_read();
-}
-
-PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
-{
-    return PROF_SEAM_TICKS(prof_counter_value(reading));
+    return PROF_SEAM_READING(prof_counter_read());
 }
 
 PROF_INLINE uint64_t prof_ticks(void)
@@ -62,7 +57,7 @@ PROF_INLINE uint64_t prof_ticks_to_ns(uint64_t ticks)
 /* The same for up to `brief_ticks`, some 4 s, where the product fits a word. */
 PROF_INLINE uint64_t prof_brief_ticks_to_ns(uint64_t ticks)
 {
-    return ticks * PROF_APART(prof_clock.ns_per_tick_q32) >> 32;
+    return ticks * prof_clock.ns_per_tick_q32 >> 32;
 }
 
 /* For a difference, which may have wrapped below zero. */

@@ -14,16 +14,19 @@ static prof_verdict prof_verdict_of(bool trusted, const char *reason)
     return verdict;
 }
 
-/* What the counter gave, in the halves that x86 gives it in. */
+/* What the counter gave, in the 32-bit halves that x86 gives it in. */
 typedef struct prof_reading {
     uint64_t low, high;
 } prof_reading;
 
-/* Instructions retire in order, so the first to need a reading holds up all behind it. The barrier
- * lets a probe put its other work first. */
-PROF_INLINE uint64_t prof_counter_value(prof_reading reading)
+PROF_INLINE prof_reading prof_reading_of(uint64_t ticks)
 {
-    __asm__ __volatile__("" : "+r"(reading.low), "+r"(reading.high) : : "memory");
+    const prof_reading reading = {(uint32_t)ticks, ticks >> 32};
+    return reading;
+}
+
+PROF_INLINE uint64_t prof_ticks_of(prof_reading reading)
+{
     return reading.high << 32 | reading.low;
 }
 
@@ -101,9 +104,9 @@ PROF_INLINE void prof_counter_fence(void)
 
 PROF_INLINE prof_reading prof_counter_read(void)
 {
-    prof_reading reading = {0, 0};
-    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(reading.low) : : "memory");
-    return reading;
+    uint64_t ticks;
+    __asm__ __volatile__("mrs %0, cntvct_el0" : "=r"(ticks) : : "memory");
+    return prof_reading_of(ticks);
 }
 
 static prof_verdict prof_counter_verdict(void)
@@ -121,8 +124,7 @@ PROF_INLINE void prof_counter_fence(void)
 
 PROF_INLINE prof_reading prof_counter_read(void)
 {
-    const prof_reading none = {0, 0};
-    return none;
+    return prof_reading_of(0);
 }
 
 static prof_verdict prof_counter_verdict(void)

@@ -29,8 +29,8 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_HOUR (60 * PROF_MINUTE)
 
 /* Tests define these seams to inject a clock, and to act before any one load or store. */
-#ifndef PROF_SEAM_TICKS
-#define PROF_SEAM_TICKS(ticks) (ticks)
+#ifndef PROF_SEAM_READING
+#define PROF_SEAM_READING(reading) (reading)
 #define PROF_SEAM_NS(clock, ns) (ns)
 #endif
 #ifndef PROF_SEAM_STORE
@@ -49,28 +49,41 @@ __extension__ typedef unsigned __int128 prof_u128;
  * which takes more instructions than it saves. */
 #define PROF_STORE_ALONE(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELAXED)
 
-/* Keeps a load out of the instruction that uses it. On AMD, arithmetic straight from memory can
- * hold up what follows it until an earlier counter read completes. */
-#define PROF_APART(place)                                                                          \
-    __extension__({                                                                                \
-        __typeof__((place) + 0) prof_loaded = (place);                                             \
-        __asm__("" : "+r"(prof_loaded));                                                           \
-        prof_loaded;                                                                               \
-    })
+/* Has a value worked out at this point, and hides where it came from. A probe costs a cycle for
+ * each eight instructions, and more when it runs out of registers; this keeps compilers from
+ * rearranging it into either. */
+#define PROF_PIN(variable) __asm__ __volatile__("" : "+r"(variable))
 
-/* For a 64-bit counter with one writer: no lock prefix, yet no reader sees half of it. x86 has one
- * instruction for that, where compilers make three of an atomic store. */
-#ifdef __x86_64__
-#define PROF_ADD(counter, amount)                                                                  \
+#if defined(__SANITIZE_THREAD__)
+#define PROF_UNDER_TSAN
+#elif defined(__has_feature)
+#if __has_feature(thread_sanitizer)
+#define PROF_UNDER_TSAN
+#endif
+#endif
+
+/* Changes to a word that has one writer: no lock prefix, yet no reader sees half of one. x86 does
+ * in one instruction what compilers make three of, but ThreadSanitizer must see the release. */
+#if defined(__x86_64__) && !defined(PROF_UNDER_TSAN)
+#define PROF_IN_PLACE(operation, size, place, operand)                                             \
     do {                                                                                           \
         PROF_SEAM_STORE();                                                                         \
-        __asm__ __volatile__("add{q %1, %0| %0, %1}"                                               \
-                             : "+m"(counter)                                                       \
-                             : "er"((uint64_t)(amount))                                            \
+        __asm__ __volatile__(operation "{" size " %1, %0| %0, %1}"                                 \
+                             : "+m"(place)                                                         \
+                             : "er"(operand)                                                       \
                              : "memory");                                                          \
     } while (0)
+#define PROF_ADD(counter, amount) PROF_IN_PLACE("add", "q", counter, (uint64_t)(amount))
+#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, (count) * (int64_t)sizeof *(pointer))
+#define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
+#define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
+#define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
 #else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
+#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, count)
+#define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
+#define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))
+#define PROF_CLEAR_32(word, bits) PROF_STORE(word, (word) & ~(uint32_t)(bits))
 #endif
 
 /* For the few words with many writers. None is on a probe's usual path. */
@@ -80,8 +93,9 @@ __extension__ typedef unsigned __int128 prof_u128;
     __atomic_compare_exchange_n(&(place), &(expected), value, false, __ATOMIC_ACQ_REL,             \
                                 __ATOMIC_ACQUIRE)
 
-/* The dynamic TLS of glibc can call malloc; musl refuses initial-exec under dlopen. */
-#ifdef __GLIBC__
+/* In a shared object, the dynamic TLS of glibc can call malloc; musl refuses initial-exec under
+ * dlopen. A program gets a faster model unasked. */
+#if defined(__GLIBC__) && defined(__PIC__) && !defined(__PIE__)
 #define PROF_THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
 #else
 #define PROF_THREAD_LOCAL __thread
@@ -130,36 +144,21 @@ PROF_INLINE uint64_t prof_scatter(uint64_t key)
     return key * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-/* The place of the highest set bit. AMD takes seven micro-operations for bsr and one for lzcnt,
- * which the oldest processors run as bsr; what it makes of 1 tells which this is. */
-#if defined(__x86_64__) && !defined(__LZCNT__)
-static uint64_t prof_lzcnt_of_one;
-
+/* The place of the highest set bit, or 0 if there is none: bsr then leaves its register alone. */
 PROF_INLINE uint64_t prof_top_bit(uint64_t value)
 {
-    __asm__("lzcnt %0, %0" : "+r"(value) : : "cc");
-    return value ^ PROF_APART(prof_lzcnt_of_one);
-}
-
-static void prof_top_bit_load(void)
-{
-    prof_lzcnt_of_one ^= prof_top_bit(1);
-}
+#ifdef __x86_64__
+    __asm__("bsr %0, %0" : "+r"(value) : : "cc");
+    return value;
 #else
-PROF_INLINE uint64_t prof_top_bit(uint64_t value)
-{
-    return 63 ^ (uint64_t)__builtin_clzll(value);
-}
-
-static void prof_top_bit_load(void)
-{
-}
+    return 63 ^ (uint64_t)__builtin_clzll(value | 1);
 #endif
+}
 
 /* Knowing that a length is small, gcc copies with "rep movs", which takes 10 ns to get going. */
 PROF_INLINE void prof_copy(void *to, const void *from, size_t len)
 {
-    __asm__("" : "+r"(len));
+    PROF_PIN(len);
     memcpy(to, from, len);
 }
 

@@ -184,7 +184,8 @@ static void prof_build_tree(const prof_snapshot *snapshot, const prof_story *sto
         inner->path = prof_path_of_tally(snapshot, call->tally);
         if (!inner->path)
             continue;
-        inner->start_ns = prof_sub_or_zero(prof_ns_since_load(call->start_ticks), slow->begin_ns);
+        inner->start_ns =
+            prof_sub_or_zero(prof_ns_since_load(call->end_ticks - call->ticks), slow->begin_ns);
         inner->duration_ns = prof_ticks_to_ns(call->ticks);
         inner->off_cpu_ns = call->depth_and_wait >> 16;
         stack_depths[inner - tree] = (uint16_t)call->depth_and_wait;

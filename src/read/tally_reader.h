@@ -92,17 +92,17 @@ static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_b
     uint64_t in_use = 0;
     prof_calls_clear(calls);
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        const uint32_t offset = PROF_LOAD(tally->chunks[chunk]);
-        if (offset) {
-            prof_prefetch((const char *)tally + offset, PROF_CHUNK_BYTES);
+        const uint32_t *shared = prof_tally_chunk(tally, chunk);
+        if (shared) {
+            prof_prefetch(shared, PROF_CHUNK_BYTES);
             in_use |= UINT64_C(1) << chunk;
         }
     }
     while (in_use) {
         const size_t chunk = prof_take_chunk(&in_use);
-        const char *shared = (const char *)tally + PROF_LOAD(tally->chunks[chunk]);
+        const uint32_t *shared = prof_tally_chunk(tally, chunk);
         if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
-            prof_read_chunk(calls, chunk, (const uint32_t *)(const void *)shared);
+            prof_read_chunk(calls, chunk, shared);
     }
     for (const prof_carry *carry = PROF_LOAD(tally->carries); PROF_MAY_FOLLOW(budget, carry);
          carry = PROF_PEEK(carry->next)) {
@@ -120,9 +120,10 @@ static void prof_count_pending(prof_calls *calls, const prof_tally *tally, uint6
 {
     const size_t bucket = prof_bucket_of(ns);
     calls->sums.measured++;
-    if (PROF_LOAD(tally->spare_chunk) || PROF_LOAD(tally->chunks[prof_chunk_of(ns)])) {
+    if ((prof_width_bits_at(ns) && PROF_LOAD(tally->spare_chunk)) ||
+        prof_tally_chunk(tally, bucket / PROF_CHUNK_BUCKETS)) {
         prof_count_in_bucket(calls, bucket, 1);
-        ns = prof_excess_of(ns);
+        ns = prof_excess_of(prof_grade(ns));
     }
     calls->sums.measured_ns += ns;
 }

@@ -7,37 +7,39 @@
 enum {
     PROF_CHUNK_BITS = 6,
     PROF_CHUNK_BUCKETS = 1 << PROF_CHUNK_BITS,
-    PROF_CHUNKS = 64 - PROF_CHUNK_BITS + 1,
+    PROF_WIDTHS = 64 - PROF_CHUNK_BITS,
+    PROF_CHUNKS = PROF_WIDTHS + 1,
     PROF_BUCKETS = PROF_CHUNKS * PROF_CHUNK_BUCKETS
 };
 
 /* The log2 of the width of the bucket that holds `ns`. */
 PROF_INLINE uint64_t prof_width_bits_at(uint64_t ns)
 {
-    return prof_top_bit(ns >> PROF_CHUNK_BITS | 1);
-}
-
-PROF_INLINE size_t prof_chunk_of(uint64_t ns)
-{
-    const uint64_t bits = prof_width_bits_at(ns);
-    return bits + (ns >> bits) / PROF_CHUNK_BUCKETS;
-}
-
-PROF_INLINE size_t prof_place_in_chunk(uint64_t ns)
-{
-    return (ns >> prof_width_bits_at(ns)) % PROF_CHUNK_BUCKETS;
+    return prof_top_bit(ns >> PROF_CHUNK_BITS);
 }
 
 PROF_INLINE size_t prof_bucket_of(uint64_t ns)
 {
-    return prof_chunk_of(ns) * PROF_CHUNK_BUCKETS + prof_place_in_chunk(ns);
+    const uint64_t bits = prof_width_bits_at(ns);
+    return bits * PROF_CHUNK_BUCKETS + (ns >> bits);
 }
 
-/* How far `ns` lies above the lowest value of its bucket. */
-PROF_INLINE uint64_t prof_excess_of(uint64_t ns)
+/* A duration, with the log2 of its bucket's width. */
+typedef struct prof_graded {
+    uint64_t ns, width_bits;
+} prof_graded;
+
+PROF_INLINE prof_graded prof_grade(uint64_t ns)
 {
-    const uint64_t bits = prof_width_bits_at(ns);
-    return ns - (ns >> bits << bits);
+    PROF_PIN(ns);
+    const prof_graded duration = {ns, prof_width_bits_at(ns)};
+    return duration;
+}
+
+/* How far a duration lies above the lowest value of its bucket. */
+PROF_INLINE uint64_t prof_excess_of(prof_graded duration)
+{
+    return duration.ns - (duration.ns >> duration.width_bits << duration.width_bits);
 }
 
 PROF_INLINE size_t prof_bucket_width_bits(size_t bucket)

@@ -19,7 +19,7 @@ static uint32_t prof_mark_flips(const prof_shard *shard)
 
 int prof_mark(void)
 {
-    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY)
+    if (prof_is_in_probe())
         return PROF_MARK_IN_PROBE;
     /* This claims a shard, so no jump to the mark can cut the claiming short. */
     prof_shard *shard = prof_is_on() ? prof_enter(0) : NULL;
@@ -38,7 +38,7 @@ void prof_unwind(int mark)
     if (!shard || mark < 0)
         return;
     /* The mark is from outside any probe, so if this is inside one, a signal handler jumped out. */
-    const bool cut_short = PROF_PEEK(shard->entry) == PROF_BUSY;
+    const bool cut_short = prof_is_in_probe();
     if (cut_short) {
         prof_shard_repair(shard);
         prof_leave(shard);
@@ -63,7 +63,8 @@ void prof_unwind(int mark)
 PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
 {
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
         return;
     prof_slow_log_take_note(shard, text ? text : "", text ? prof_min(len, PROF_NOTE_BYTES) : 0);

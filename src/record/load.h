@@ -38,7 +38,6 @@ static void prof_costs_load(void)
 static void prof_load_once(void)
 {
     prof_pid = (uint32_t)getpid();
-    prof_top_bit_load();
     prof_settings_load();
     prof_clock_load(prof_settings.clock, prof_counter_verdict());
     prof_costs_load();

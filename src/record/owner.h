@@ -2,7 +2,8 @@
  *
  * The gate is the switch: 0 while off, else odd, and new after each flip. A shard's `entry` equals
  * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
- * probe, a flip, a clock other than the counter, and a signal handler that interrupted a probe. */
+ * probe, a flip, a clock other than the ordered counter, and a signal handler that interrupted a
+ * probe. */
 #pragma once
 
 #include "stack.h"
@@ -11,13 +12,14 @@ enum {
     PROF_GATE_ON = 1,
     PROF_GATE_UNORDERED = 2,
     PROF_GATE_NO_COUNTER = 4,
-    PROF_GATE_FLIP_SHIFT = 3
+    PROF_BUSY = 8, /* only in `entry` */
+    PROF_GATE_FLIP_SHIFT = 4
 };
 
 struct prof_bequest;
 
 /* Stand-ins for a shard, of which only `entry` is ever read. */
-static const uint32_t prof_stand_ins[] = {PROF_ENTER_SLOWLY, PROF_BUSY, PROF_BUSY};
+static const uint32_t prof_stand_ins[] = {0, PROF_BUSY, PROF_BUSY};
 #define PROF_NO_SHARD (&prof_stand_ins[0])
 #define PROF_CLAIMING (&prof_stand_ins[1])
 #define PROF_FORKING (&prof_stand_ins[2])
@@ -44,6 +46,12 @@ PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
     return (prof_shard *)(uintptr_t)entry; /* NOLINT(performance-no-int-to-ptr) */
 }
 
+/* The calling thread's shard, while it is entered. */
+PROF_INLINE prof_shard *prof_entered_shard(void)
+{
+    return prof_shard_at(prof_thread.entry);
+}
+
 /* The calling thread's shard, or NULL. */
 static prof_shard *prof_own_shard(void)
 {
@@ -53,19 +61,29 @@ static prof_shard *prof_own_shard(void)
                : prof_shard_at(entry);
 }
 
+PROF_INLINE bool prof_is_in_probe(void)
+{
+    return PROF_PEEK(*prof_thread.entry) & PROF_BUSY;
+}
+
 /* A signal handler before the mark has finished by then, and one after it sees it. */
 PROF_INLINE void prof_mark_busy(prof_shard *shard)
 {
-    __atomic_store_n(&shard->entry, PROF_BUSY, __ATOMIC_RELAXED);
+    PROF_SET_32(shard->entry, PROF_BUSY);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
 }
 
-/* The usual way in. */
-PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
+/* The usual way in. With unordered reads it takes a second comparison, so the probe needs no test
+ * of its own for whether to fence. */
+PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
 {
     const uint32_t *entry = prof_thread.entry;
-    if (PROF_UNLIKELY(PROF_PEEK(*entry) != gate))
-        return NULL;
+    *ordered = true;
+    if (PROF_UNLIKELY(*entry != gate)) {
+        if (PROF_PEEK(*entry) != (gate ^ PROF_GATE_UNORDERED))
+            return NULL;
+        *ordered = false;
+    }
     if (!entry)
         __builtin_unreachable(); /* spares the caller a second test */
     prof_mark_busy(prof_shard_at(entry));
@@ -75,7 +93,7 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate)
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
 PROF_INLINE void prof_leave(prof_shard *shard)
 {
-    PROF_STORE(shard->entry, shard->usual_gate);
+    PROF_CLEAR_32(shard->entry, PROF_BUSY);
 }
 
 /* Mends what a probe that was cut short can leave half done. */
@@ -87,10 +105,12 @@ static void prof_shard_repair(prof_shard *shard)
             prof_podium_clear(tally->podium);
         }
     }
+    shard->check_at = 0; /* `last_ticks` may not have caught up with it */
+
     /* The frames may have moved without `last_frame`, just as they doubled. */
-    const prof_frame *frames = prof_frame_at(shard, 0);
+    prof_frame *frames = prof_frame_at(shard, 0);
     if (shard->last_frame - shard->last_frame->depth != frames)
-        shard->last_frame = shard->top + shard->top->depth + 1;
+        shard->last_frame = frames + 2 * (size_t)shard->last_frame->depth + 1;
 }
 
 /* Whether a frame that its thread left open for good is a missed stop. */
@@ -101,13 +121,14 @@ PROF_INLINE bool prof_is_left_open(uint64_t key)
 
 static void prof_shard_set_gate(prof_shard *shard, uint32_t gate)
 {
-    shard->usual_gate = prof_clock.uses_counter ? gate : (uint32_t)PROF_ENTER_SLOWLY;
+    const uint32_t entry = prof_clock.uses_counter ? gate & ~(uint32_t)PROF_GATE_UNORDERED : 0;
+    PROF_STORE(shard->entry, entry | PROF_BUSY);
     PROF_STORE(shard->gate, gate);
 }
 
 static void prof_shard_adopt(prof_shard *shard)
 {
-    if (PROF_LOAD(shard->entry) == PROF_BUSY)
+    if (PROF_LOAD(shard->entry) & PROF_BUSY)
         prof_shard_repair(shard);
     prof_mark_busy(shard);
     const bool current = shard->gate == PROF_LOAD(prof_shared->gate);
@@ -131,8 +152,7 @@ static prof_shard *prof_shard_make(void)
     shard->last_frame = &shard->first_frames[PROF_FIRST_FRAMES - 1];
     prof_frames_number(shard->first_frames, 0, PROF_FIRST_FRAMES);
     shard->top->key = PROF_SPECIAL; /* matches no stop */
-    shard->top->tally = &shard->top_level;
-    shard->top->children_key = prof_children_key(&shard->top_level);
+    shard->top->tally = (uintptr_t)&shard->top_level;
     shard->random = prof_scatter(prof_ticks() + shard->number);
     prof_life_begin(&shard->life);
     PROF_STORE(prof_shared->shards[shard->number], shard);
@@ -191,7 +211,7 @@ PROF_NOINLINE static prof_shard *prof_claim(void)
  * no shard: then a call of `section`, if there is one, is counted as dropped. */
 PROF_INLINE prof_shard *prof_enter(prof_section section)
 {
-    if (PROF_PEEK(*prof_thread.entry) == PROF_BUSY) {
+    if (prof_is_in_probe()) {
         prof_count_fault(section, PROF_DROPPED_IN_HANDLER);
         return NULL;
     }
@@ -207,7 +227,7 @@ PROF_INLINE prof_shard *prof_enter(prof_section section)
     if (shard->gate != gate) {
         prof_stack_reset(shard);
         prof_pardons_reset(&shard->pardons, true);
-        prof_shard_set_gate(shard, gate);
     }
+    prof_shard_set_gate(shard, gate);
     return shard;
 }

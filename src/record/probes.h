@@ -1,14 +1,15 @@
 /* The probes of sections. Each has a usual path, which assumes that:
  *
  *   - the thread owns a shard, is not inside a probe, and the switch has not flipped;
- *   - the path has been seen before, with no recursion, and the stack has room;
+ *   - the path has been seen before, with no recursion;
  *   - the stop is of the innermost section;
  *   - the clock went forward, and is not due for a check;
- *   - the duration sets no record, and its predecessor's bucket exists.
+ *   - the duration sets no record, and its predecessor's bucket is in use.
  *
- * It tests all that before it changes anything, and hands any other case on from where it stands:
+ * It tests all that before it changes a figure, and hands any other case on from where it stands:
  * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
- * counter. The counter is read first, so that the rest runs while the read completes. */
+ * counter. The counter is read first, so that the rest runs while the read completes; but the first
+ * instruction to need the reading holds up all behind it, so other work comes before that. */
 #pragma once
 
 #include "load.h"
@@ -23,11 +24,6 @@ PROF_INLINE prof_caller prof_caller_of(void *address, void *stack)
 }
 
 #define PROF_CALLER prof_caller_of(__builtin_return_address(0), __builtin_dwarf_cfa())
-
-PROF_INLINE prof_reading prof_reading_under(uint32_t gate)
-{
-    return prof_take_reading(!(gate & PROF_GATE_UNORDERED));
-}
 
 PROF_PROBE PROF_NOINLINE prof_section prof_site_resolve(prof_site *site)
 {
@@ -57,9 +53,9 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
-                                        prof_caller caller)
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_caller caller)
 {
+    prof_shard *shard = prof_entered_shard();
     prof_advance_to_start(shard, now);
     prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
@@ -71,73 +67,70 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     if (!prof_is_on())
         return;
     section = prof_section_of(section, site);
-    prof_shard *shard = prof_enter(section);
-    if (shard)
-        prof_start_at(section, prof_ticks(), shard, caller);
-}
-
-/* The tally that a start would open, if the usual path can do it. */
-PROF_INLINE prof_tally *prof_usual_child(prof_shard *shard, const prof_frame *parent,
-                                         uint64_t section)
-{
-    if (PROF_UNLIKELY(parent == PROF_APART(shard->last_frame)))
-        return NULL;
-    return prof_find_tally(shard, parent->children_key, section);
+    if (prof_enter(section))
+        prof_start_at(section, prof_ticks(), caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
-    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate) : NULL;
+    bool ordered;
+    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate, &ordered) : NULL;
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
     }
-    const prof_reading reading = prof_reading_under(gate);
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
-    if (PROF_LIKELY(tally)) {
-        prof_prefetch(tally, PROF_TALLY_HOT_BYTES);
-        prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
-    }
-    const uint64_t now = prof_ticks_of(reading);
-    if (PROF_UNLIKELY(!tally) || !prof_time_is_routine(shard, now)) {
-        prof_start_at(section, now, shard, PROF_CALLER);
+    const prof_reading reading = prof_take_reading(ordered);
+    prof_tally *tally = prof_find_tally(shard, parent->tally, section);
+    uint64_t gap, now;
+    if (PROF_UNLIKELY(!tally)) {
+        prof_start_at(section, prof_ticks_of(reading), PROF_CALLER);
         return;
     }
-    const uint64_t cost = shard->start_cost_ticks;
-    prof_charge_gap(shard, parent, now, cost);
-    PROF_ADD(shard->probe_ticks, cost);
-    prof_push(shard, parent + 1, now);
+    prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    if (!prof_high_is_routine(shard, reading, &now) ||
+        !prof_low_is_routine(shard, reading, &now, &gap)) {
+        prof_start_at(section, now, PROF_CALLER);
+        return;
+    }
+    shard->last_ticks = now;
+    prof_frame_begin(shard, parent + 1, now);
+    PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
+    prof_push(shard);
     prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes no figure. The caller pops it. */
+/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
 PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
                                 uint64_t *now)
 {
-    prof_tally *tally = frame->tally;
-    if (PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
-        *now = prof_ticks_of(reading);
+    prof_tally *tally = prof_tally_at(frame->tally);
+    const prof_graded pending = prof_pending_duration(tally);
+    if (!prof_high_is_routine(shard, reading, now))
         return false;
-    }
-    *now = prof_ticks_of(reading);
-    const uint64_t start = PROF_APART(frame->start_ticks);
-    const uint64_t ticks = *now - start;
-    if (!prof_time_is_routine(shard, *now) || !prof_is_routine_call(tally, ticks, *now)) {
-        prof_tally_hold_nothing(tally);
+    const prof_filing filing = prof_filing_of(tally, pending);
+    uint64_t gap;
+    if (!prof_low_is_routine(shard, reading, now, &gap) || !prof_filing_is_routine(filing))
         return false;
-    }
-    const uint64_t self_ticks = prof_end_gap(shard, frame, *now, 0);
+    const uint64_t ticks = *now - frame->start_ticks;
+    uint64_t self_ticks = frame->self_ticks + gap;
+    PROF_PIN(self_ticks);
+    if (!prof_is_routine_call(tally, ticks, *now))
+        return false;
+
+    shard->last_ticks = *now;
+    prof_tally_commit(tally, filing);
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
-    const prof_recent_call call = {tally, start, ticks, frame->depth};
+    const prof_recent_call call = {tally, *now, ticks, frame->depth};
     prof_remember_call(shard, call);
     return true;
 }
 
 /* Stops the innermost section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_stop_at(prof_shard *shard, uint64_t now)
+PROF_NOINLINE static void prof_stop_at(uint64_t now)
 {
+    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     prof_close(shard);
     if (checked)
@@ -155,7 +148,7 @@ PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, p
         prof_close(shard);
         prof_leave(shard);
     } else {
-        prof_stop_at(shard, prof_ticks());
+        prof_stop_at(prof_ticks());
     }
 }
 
@@ -169,7 +162,8 @@ PROF_NOINLINE static void prof_stop_slowly(prof_section section, prof_site *site
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_stop_slowly(section, site, PROF_CALLER);
         return;
@@ -177,64 +171,74 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_reading_under(gate), &now))) {
-            prof_stop_at(shard, now);
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
+            prof_stop_at(now);
             return;
         }
-    } else if (PROF_LIKELY(frame->key == (section | PROF_UNTIMED))) {
-        PROF_ADD(frame->tally->untimed, 1);
+    } else if (PROF_LIKELY(PROF_PEEK(frame->key) == (section | PROF_UNTIMED))) {
+        PROF_ADD(prof_tally_of(frame)->untimed, 1);
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
-    } else if (frame->key == (section | PROF_SAMPLE)) {
-        prof_stop_at(shard, prof_ticks_of(prof_reading_under(gate)));
+    } else if (PROF_PEEK(frame->key) == (section | PROF_SAMPLE)) {
+        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)));
         return;
     } else {
         prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
-    PROF_STORE(shard->top, frame - 1);
+    PROF_ADVANCE(shard->top, -1);
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_next_at(prof_shard *shard, uint64_t now, prof_site *sites,
-                                       prof_caller caller)
+/* The second half of a PROF_next. */
+PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_caller caller)
 {
+    prof_shard *shard = prof_entered_shard();
+    prof_open(shard, prof_site_section(&sites[1]), caller);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_caller caller)
+{
+    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     if (prof_unwind_to_section(shard, prof_site_section(&sites[0]), caller))
         prof_close(shard);
     if (checked)
         prof_timeline_own_up(shard);
-    prof_open(shard, prof_site_section(&sites[1]), caller);
-    prof_leave(shard);
+    prof_next_open(sites, caller);
 }
 
 PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
 {
-    prof_shard *shard = prof_is_on() ? prof_enter(prof_site_section(&sites[1])) : NULL;
-    if (shard)
-        prof_next_at(shard, prof_ticks(), sites, caller);
+    if (prof_is_on() && prof_enter(prof_site_section(&sites[1])))
+        prof_next_at(sites, prof_ticks(), caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_next_slowly(sites, PROF_CALLER);
         return;
     }
-    const prof_reading reading = prof_reading_under(gate);
-    const prof_section to = PROF_PEEK(sites[1].section);
+    const prof_reading reading = prof_take_reading(ordered);
     prof_frame *frame = shard->top;
-    prof_tally *tally = PROF_LIKELY(PROF_APART(frame->key) == PROF_PEEK(sites[0].section))
-                            ? prof_find_tally(shard, frame[-1].children_key, to)
-                            : NULL;
-    uint64_t now;
-    if (PROF_UNLIKELY(!tally)) {
-        prof_next_at(shard, prof_ticks_of(reading), sites, PROF_CALLER);
+    if (PROF_UNLIKELY(frame->key != PROF_PEEK(sites[0].section))) {
+        prof_next_at(sites, prof_ticks_of(reading), PROF_CALLER);
         return;
     }
+    uint64_t now;
     if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
-        prof_next_at(shard, now, sites, PROF_CALLER);
+        prof_next_at(sites, now, PROF_CALLER);
+        return;
+    }
+    const prof_section to = PROF_PEEK(sites[1].section);
+    prof_tally *tally = prof_find_tally(shard, frame[-1].tally, to);
+    if (PROF_UNLIKELY(!tally)) {
+        PROF_ADVANCE(shard->top, -1);
+        prof_next_open(sites, PROF_CALLER);
         return;
     }
     prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
@@ -249,9 +253,9 @@ PROF_NOINLINE static void prof_sample_unusual(prof_shard *shard, prof_section se
     prof_frame *frame = prof_open(shard, section, caller);
     if (!frame || frame->key & PROF_GHOST || frame->extra.outer_depth)
         return;
-    if (!frame->tally->is_sampled)
-        prof_sampling_begin(frame->tally, frame[-1].tally);
-    prof_frame_flag(frame, prof_sampling_decide(shard, frame->tally, n));
+    if (!prof_tally_of(frame)->is_sampled)
+        prof_sampling_begin(prof_tally_of(frame), prof_tally_of(frame - 1));
+    prof_frame_flag(frame, prof_sampling_decide(shard, prof_tally_of(frame), n));
 }
 
 /* Opens a sampled call in any case, and leaves the shard. A sample's error counts n times, so
@@ -260,17 +264,18 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
                                           prof_shard *shard, prof_caller caller)
 {
     prof_frame *parent = shard->top;
-    prof_tally *tally = prof_usual_child(shard, parent, section);
+    prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     if (!tally || !tally->is_sampled) {
         prof_advance_to_start(shard, prof_ticks());
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
         prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
-        prof_push_untimed(shard, parent + 1);
+        prof_push(shard);
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
-        prof_push(shard, parent + 1, shard->last_ticks);
+        prof_frame_begin(shard, parent + 1, shard->last_ticks);
+        prof_push(shard);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -290,17 +295,18 @@ PROF_NOINLINE static void prof_sample_slowly(prof_section section, prof_site *si
 PROF_INLINE prof_tally *prof_repeated_child(prof_shard *shard, const prof_frame *parent,
                                             uint64_t section)
 {
-    prof_tally *latest = PROF_LIKELY(parent != shard->last_frame) ? parent[1].tally : NULL;
-    if (PROF_LIKELY(latest) &&
-        PROF_LIKELY(latest->key == prof_key_of(parent->children_key, section)))
+    prof_tally *latest =
+        PROF_LIKELY(parent != shard->last_frame) ? prof_tally_of(parent + 1) : NULL;
+    if (PROF_LIKELY(latest) && PROF_LIKELY(latest->key == prof_key_of(parent->tally, section)))
         return latest;
-    return prof_usual_child(shard, parent, section);
+    return prof_find_tally(shard, parent->tally, section);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n,
                                                     uint32_t gate)
 {
-    prof_shard *shard = prof_try_enter(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_sample_slowly(section, site, n, PROF_CALLER);
         return;
@@ -313,6 +319,6 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site 
     }
     tally->skips_left--;
     prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_push_untimed(shard, parent + 1);
+    prof_push(shard);
     prof_leave(shard);
 }

@@ -47,8 +47,8 @@ static void prof_costs_measure(prof_shard *shard)
 {
     prof_rehearse(PROF_OTHER, 1);
     prof_rehearse(PROF_OUTSIDE, 2);
-    const prof_tally *timed = prof_find_tally(shard, shard->top->children_key, PROF_OTHER);
-    prof_find_tally(shard, shard->top->children_key, PROF_OUTSIDE)->skips_left = UINT64_MAX;
+    const prof_tally *timed = prof_find_tally(shard, shard->top->tally, PROF_OTHER);
+    prof_find_tally(shard, shard->top->tally, PROF_OUTSIDE)->skips_left = UINT64_MAX;
 
     uint64_t whole[PROF_REHEARSALS], inside[PROF_REHEARSALS];
     uint64_t sample[PROF_REHEARSALS], untimed[PROF_REHEARSALS];

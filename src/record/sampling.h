@@ -31,12 +31,12 @@ static uint64_t prof_sampling_decide(prof_shard *shard, prof_tally *tally, int64
 static uint64_t prof_room_for_guesses(const prof_frame *frame)
 {
     const prof_frame *parent = frame - 1;
-    const prof_tally *tally = parent->tally;
+    const prof_tally *tally = prof_tally_of(parent);
     if (parent->depth && (!tally->ended || tally->is_sampled || tally->nesting ||
                           parent->extra.outer_depth || parent->key & PROF_GHOST))
         return UINT64_MAX; /* its time is not all in one place */
     return prof_not_negative(prof_signed_ticks_to_ns(tally->self_ticks + parent->self_ticks) +
-                             prof_cost_ns(frame->tally->stood_for, prof_costs.untimed_q8));
+                             prof_cost_ns(prof_tally_of(frame)->stood_for, prof_costs.untimed_q8));
 }
 
 /* A sample this many times longer than is usual is more likely a stall than a sign of the rest. */
@@ -61,7 +61,7 @@ static prof_times prof_typical_call(const prof_tally *tally, uint64_t total_ns, 
 /* A timed call stands for the untimed ones since the last. Returns their time. */
 static uint64_t prof_extrapolate(prof_frame *frame, uint64_t total_ns)
 {
-    prof_tally *tally = frame->tally;
+    prof_tally *tally = prof_tally_of(frame);
     const uint64_t skipped = tally->untimed - tally->stood_for;
     const prof_times each =
         prof_typical_call(tally, total_ns, prof_signed_ticks_to_ns(frame->self_ticks));

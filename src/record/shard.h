@@ -31,12 +31,11 @@ typedef struct prof_caller {
 /* An open section. Frame 0 is the time outside all sections. */
 typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t key;
-    prof_tally *tally;
+    uintptr_t tally; /* its address, with PROF_TANGLED added if so */
     uint64_t start_ticks;
     uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
     uint64_t first_call; /* the shard's `calls` when it began */
     prof_caller caller;
-    uint32_t children_key;
     uint32_t depth;
 
     /* All zero unless the frame is PROF_SPECIAL. */
@@ -51,7 +50,7 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
 /* A call that ended, kept in case one around it proves slow. */
 typedef struct prof_recent_call {
     const prof_tally *tally;
-    uint64_t start_ticks, ticks;
+    uint64_t end_ticks, ticks;
     uint64_t depth_and_wait; /* off-CPU ns, above 16 bits of depth */
 } prof_recent_call;
 
@@ -76,23 +75,22 @@ typedef struct prof_slot {
 /* At most half of the homes are ever used, so with this many slots no search runs off the end. */
 #define PROF_SLOTS_FOR(homes) ((homes) / 2 * 3)
 
-/* The values of `entry` that are not a gate. Gates are odd. */
-enum { PROF_ENTER_SLOWLY = 0, PROF_BUSY = 2 };
-
 typedef struct prof_shard {
     /* What every probe touches. */
     uint32_t entry;     /* the gate under which a probe may take its usual path */
     uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
-    prof_frame *top, *last_frame;
+    prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
     uint64_t check_at;   /* when the clock is next checked */
     uint64_t calls;
     uint32_t start_cost_ticks;
-    uint32_t usual_gate; /* what `entry` is between probes */
+    uint32_t high_ticks; /* the high half of all times from `last_ticks` until `check_at` */
     uint64_t probe_ticks;
 
-    uint32_t gate; /* the one that the open frames belong to */
+    prof_frame *last_frame;
+    uint64_t longest_path; /* at most */
+    uint32_t gate;         /* the one that the open frames belong to */
     uint32_t number;
     uint32_t slots_used;
     uint32_t too_deep; /* open sections that have no frame */
@@ -167,34 +165,44 @@ static void prof_frame_flag(prof_frame *frame, uint64_t flags)
     PROF_STORE(frame->key, frame->key | flags);
 }
 
-/* A tally's key in the index is its section, below the low half of its parent's address. These are
- * no address. Nothing is indexed under PROF_TANGLED, so all its children take the slow path. */
-enum { PROF_SPAN_KEY = 1, PROF_RECORD_KEY, PROF_TANGLED };
+/* A frame is tangled when its path does not tell what may be opened in it: recursion has left other
+ * sections open, or there is no room. Its `tally` is then no parent in the index, so all its
+ * children take the slow path. */
+enum { PROF_TANGLED = 1 };
 
-/* Tallies lie on cache lines, so with 4 added the key is never 0 or one of those. */
-PROF_INLINE uint32_t prof_children_key(const prof_tally *parent)
+PROF_INLINE prof_tally *prof_tally_at(uintptr_t address)
 {
-    return (uint32_t)(uintptr_t)parent + 4;
+    return (prof_tally *)address; /* NOLINT(performance-no-int-to-ptr) */
 }
 
-PROF_INLINE uint64_t prof_key_of(uint32_t parent_key, uint64_t section)
+PROF_INLINE prof_tally *prof_tally_of(const prof_frame *frame)
 {
-    return (uint64_t)parent_key << 32 | section;
+    return prof_tally_at(frame->tally & ~(uintptr_t)PROF_TANGLED);
 }
 
-/* The top 26 bits of the hash can place a key in the largest index that an arena has room for. */
+/* A tally's key in the index is its parent's address, or one of these, with its section added to
+ * the high half. The arena is too small for two to be alike. */
+enum { PROF_SPAN_KEY = 2, PROF_RECORD_KEY };
+
+PROF_INLINE uint64_t prof_key_of(uint64_t parent_key, uint64_t section)
+{
+    return (section << 32) + parent_key;
+}
+
+/* Both halves of a key reach the high half of its product with 2^32 over the golden ratio squared,
+ * a factor that fits in an instruction. */
 PROF_INLINE prof_slot *prof_home_of(prof_slot *slots, uint32_t home_mask, uint64_t key)
 {
-    return (prof_slot *)(void *)((char *)slots + (prof_scatter(key) >> 38 & home_mask));
+    const uint32_t offset = (uint32_t)(key * 0x61c88647 / ((UINT64_C(1) << 32) / sizeof *slots));
+    return (prof_slot *)(void *)((char *)slots + (offset & home_mask));
 }
 
-PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint32_t parent_key, uint64_t section)
+PROF_INLINE prof_tally *prof_find_tally(prof_shard *shard, uint64_t parent_key, uint64_t section)
 {
     const uint64_t key = prof_key_of(parent_key, section);
-    const prof_slot *slot =
-        prof_home_of(PROF_APART(shard->slots), PROF_APART(shard->home_mask), key);
-    for (; PROF_UNLIKELY(PROF_APART(slot->key) != key); slot++)
-        if (!slot->key)
+    const prof_slot *slot = prof_home_of(shard->slots, shard->home_mask, key);
+    for (; PROF_UNLIKELY(slot->key != key); slot++)
+        if (!PROF_PEEK(slot->key))
             return NULL;
     if (!slot->tally)
         __builtin_unreachable(); /* spares the caller a second test */
@@ -241,7 +249,7 @@ static bool prof_index_make_room(prof_shard *shard)
 }
 
 /* Makes and indexes a tally. NULL when the arena is full. */
-static prof_tally *prof_index_new_tally(prof_shard *shard, uint32_t parent_key,
+static prof_tally *prof_index_new_tally(prof_shard *shard, uint64_t parent_key,
                                         uint32_t parent_path, prof_section section,
                                         uint64_t path_sections)
 {

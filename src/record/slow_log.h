@@ -157,7 +157,7 @@ PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
 {
-    return frame->tally->is_loop || prof_has_never_ended(frame->tally) ||
+    return prof_tally_of(frame)->is_loop || prof_has_never_ended(prof_tally_of(frame)) ||
            prof_holds_many_calls(shard, frame);
 }
 
@@ -177,7 +177,7 @@ PROF_NOINLINE static void prof_slow_log_withdraw_inside(prof_slow_log *log, cons
 {
     for (prof_seat *seat = log->seats; seat < log->seats + PROF_SEATS; seat++) {
         const prof_tally *tally = seat->holder ? seat->story->head.tally : NULL;
-        if (!tally || tally->path->parent != frame->tally->path->number)
+        if (!tally || tally->path->parent != prof_tally_of(frame)->path->number)
             continue;
         if (tally->ended >= PROF_LOOP_REPEATS)
             continue;
@@ -192,7 +192,7 @@ PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *fram
 {
     if (shard->note.depth < frame->depth || shard->note.frame_start_ticks < frame->start_ticks)
         return false;
-    return shard->note.depth == frame->depth || !frame->tally->is_loop ||
+    return shard->note.depth == frame->depth || !prof_tally_of(frame)->is_loop ||
            shard->note.previous_start_ticks < frame->start_ticks;
 }
 
@@ -200,19 +200,20 @@ PROF_INLINE bool prof_note_is_of(const prof_shard *shard, const prof_frame *fram
 PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *frame,
                                           uint64_t ticks)
 {
-    const bool first = prof_has_never_ended(frame->tally);
-    frame->tally->is_loop |= prof_holds_many_calls(shard, frame);
-    if (first && !frame->tally->is_loop && shard->slow_log && shard->calls != frame->first_call)
+    const bool first = prof_has_never_ended(prof_tally_of(frame));
+    prof_tally_of(frame)->is_loop |= prof_holds_many_calls(shard, frame);
+    if (first && !prof_tally_of(frame)->is_loop && shard->slow_log &&
+        shard->calls != frame->first_call)
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 
-    prof_slow_log_renew(frame->tally, shard->last_ticks);
+    prof_slow_log_renew(prof_tally_of(frame), shard->last_ticks);
     if (!prof_is_outermost(shard, frame))
-        return prof_max(frame->tally->max_ticks, ticks);
+        return prof_max(prof_tally_of(frame)->max_ticks, ticks);
     if (first && frame->depth > 1 && prof_ticks_to_ns(ticks) < PROF_MILLISECOND)
         return 0; /* spares the memory of stories that would mostly be withdrawn */
 
     const bool noted = prof_note_is_of(shard, frame);
-    const prof_ended_call call = {frame->tally,
+    const prof_ended_call call = {prof_tally_of(frame),
                                   frame,
                                   frame->start_ticks,
                                   ticks,
@@ -228,14 +229,14 @@ PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, si
     const uint64_t start = top->key & PROF_UNTIMED ? shard->last_ticks : top->start_ticks;
 
     /* Two calls of one section, each with a note, are two pieces of work. */
-    if (top->depth > 1 && shard->note.tally == top->tally &&
+    if (top->depth > 1 && shard->note.tally == prof_tally_of(top) &&
         shard->note.frame_start_ticks != start &&
         shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
-        top[-1].tally->is_loop = true;
+        prof_tally_of(top - 1)->is_loop = true;
 
     if (shard->note.frame_start_ticks != start)
         shard->note.previous_start_ticks = shard->note.frame_start_ticks;
-    shard->note.tally = top->tally;
+    shard->note.tally = prof_tally_of(top);
     shard->note.frame_start_ticks = start;
     shard->note.depth = top->depth;
     shard->note.len = (uint32_t)len;

@@ -21,9 +21,9 @@ static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
 }
 
 /* For entry points whose callers have not tested the switch. */
-PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate)
+PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
 {
-    return PROF_LIKELY(gate) ? prof_try_enter(gate) : NULL;
+    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
 }
 
 PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
@@ -48,7 +48,8 @@ PROF_ENTRY_POINT void prof_span_begin(prof_span *span, prof_section section)
         prof_span_begin_slowly(span, section);
         return;
     }
-    prof_span_set(span, prof_ticks_of(prof_reading_under(gate)), section, true);
+    prof_span_set(span, prof_ticks_of(prof_take_reading(!(gate & PROF_GATE_UNORDERED))), section,
+                  true);
 }
 
 static void prof_span_check_counter(prof_shard *shard, prof_section section)
@@ -82,7 +83,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
-    prof_shard *shard = prof_own_shard();
+    prof_shard *shard = prof_entered_shard();
     if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
@@ -110,17 +111,17 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
 PROF_INLINE bool prof_span_try_count(prof_shard *shard, const prof_span *span, prof_reading reading,
                                      uint64_t *now)
 {
-    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, PROF_APART(span->section));
-    if (PROF_UNLIKELY(!tally) || PROF_UNLIKELY(!prof_tally_try_settle(tally))) {
+    prof_tally *tally = prof_find_tally(shard, PROF_SPAN_KEY, span->section);
+    if (PROF_UNLIKELY(!tally)) {
         *now = prof_ticks_of(reading);
         return false;
     }
+    const prof_filing filing = prof_filing_of(tally, prof_pending_duration(tally));
     *now = prof_ticks_of(reading);
-    const uint64_t ticks = *now - PROF_APART(span->start_ticks);
-    if (!prof_is_routine_call(tally, ticks, *now)) {
-        prof_tally_hold_nothing(tally);
+    const uint64_t ticks = *now - span->start_ticks;
+    if (!prof_filing_is_routine(filing) || !prof_is_routine_call(tally, ticks, *now))
         return false;
-    }
+    prof_tally_commit(tally, filing);
     prof_tally_hold(tally, ticks);
     return true;
 }
@@ -131,10 +132,11 @@ PROF_INLINE void prof_span_finish(prof_span *span, const char *text, size_t len)
         return;
     uint64_t now = 0;
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     span->running = 0;
     if (PROF_LIKELY(shard)) {
-        const bool done = prof_span_try_count(shard, span, prof_reading_under(gate), &now);
+        const bool done = prof_span_try_count(shard, span, prof_take_reading(ordered), &now);
         prof_leave(shard);
         if (PROF_LIKELY(done))
             return;
@@ -163,13 +165,14 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
     } else {
         prof_tally_record(tally, ns);
     }
-    prof_leave(prof_own_shard());
+    prof_leave(prof_entered_shard());
 }
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 {
     const uint32_t gate = PROF_GATE_NOW();
-    prof_shard *shard = prof_try_enter_if_on(gate);
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
     if (PROF_LIKELY(shard)) {
         prof_tally *tally = prof_find_tally(shard, PROF_RECORD_KEY, section);
         const bool done = PROF_LIKELY(tally) && PROF_LIKELY(ns <= INT64_MAX);

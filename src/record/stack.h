@@ -13,8 +13,7 @@
 PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *tally,
                                  prof_caller caller)
 {
-    PROF_STORE_ALONE(frame->tally, tally);
-    PROF_STORE_ALONE(frame->children_key, prof_children_key(tally));
+    PROF_STORE_ALONE(frame->tally, (uintptr_t)tally);
     PROF_STORE_ALONE(frame->caller.address, caller.address);
     PROF_STORE_ALONE(frame->caller.stack, caller.stack);
     PROF_STORE_ALONE(frame->self_ticks, 0);
@@ -27,25 +26,20 @@ PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, ui
     PROF_STORE(frame->start_ticks, now);
 }
 
-/* Shows a frame to readers. */
-PROF_INLINE void prof_push_untimed(prof_shard *shard, prof_frame *frame)
+/* Shows the frame above the top to readers. */
+PROF_INLINE void prof_push(prof_shard *shard)
 {
-    PROF_STORE(shard->top, frame);
-}
-
-PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame, uint64_t now)
-{
-    prof_frame_begin(shard, frame, now);
-    prof_push_untimed(shard, frame);
+    PROF_ADVANCE(shard->top, 1);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *kept = &shard->recent[shard->calls++ % PROF_RECENT_CALLS];
+    prof_recent_call *kept = &shard->recent[shard->calls % PROF_RECENT_CALLS];
     PROF_STORE_ALONE(kept->tally, call.tally);
-    PROF_STORE_ALONE(kept->start_ticks, call.start_ticks);
+    PROF_STORE_ALONE(kept->end_ticks, call.end_ticks);
     PROF_STORE_ALONE(kept->ticks, call.ticks);
     PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
+    PROF_ADD(shard->calls, 1);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -90,7 +84,7 @@ static void prof_abandon_above(prof_shard *shard, uint32_t depth)
  * inner time out and still be a sum of counters that only grow. */
 PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_frame *frame)
 {
-    prof_tally *tally = frame->tally;
+    prof_tally *tally = prof_tally_of(frame);
     if (!frame->extra.nested_ns)
         return tally;
     if (!tally->nesting)
@@ -104,7 +98,7 @@ PROF_INLINE prof_tally *prof_tally_for_call(const prof_shard *shard, const prof_
 PROF_INLINE void prof_close(prof_shard *shard)
 {
     prof_frame *frame = shard->top;
-    prof_tally *own = frame->tally;
+    prof_tally *own = prof_tally_of(frame);
     const bool timed = !(frame->key & (PROF_UNTIMED | PROF_SPOILED | PROF_GHOST));
     prof_tally *tally = timed ? prof_tally_for_call(shard, frame) : NULL;
     if (!tally) {
@@ -136,7 +130,7 @@ PROF_INLINE void prof_close(prof_shard *shard)
         PROF_ADD(tally->outermost_ns, outermost_ns);
     prof_tally_add(tally, ticks);
     PROF_ADD(tally->self_ticks, frame->self_ticks);
-    const prof_recent_call call = {own, frame->start_ticks, ticks,
+    const prof_recent_call call = {own, shard->last_ticks, ticks,
                                    frame->extra.off_cpu.total_ns << 16 | frame->depth};
     prof_remember_call(shard, call);
     prof_pop(shard, ns);
@@ -147,11 +141,10 @@ PROF_INLINE uint64_t prof_section_bit(prof_section section)
     return UINT64_C(1) << section % 64;
 }
 
-/* A frame is tangled when recursion has left sections open that are not on its path. */
 PROF_INLINE uint64_t prof_open_sections(const prof_frame *frame)
 {
-    return frame->children_key == PROF_TANGLED ? frame->extra.open_sections
-                                               : frame->tally->path_sections;
+    return frame->tally & PROF_TANGLED ? frame->extra.open_sections
+                                       : prof_tally_of(frame)->path_sections;
 }
 
 /* The innermost open frame of a section, or NULL. */
@@ -186,7 +179,7 @@ static void prof_frames_number(prof_frame *frames, uint32_t from, uint32_t to)
 
 PROF_NOINLINE static bool prof_frames_grow(prof_shard *shard)
 {
-    const uint32_t count = shard->top->depth + 1;
+    const uint32_t count = shard->last_frame->depth + 1;
     prof_frame *frames =
         count > PROF_DEPTH
             ? NULL
@@ -195,20 +188,31 @@ PROF_NOINLINE static bool prof_frames_grow(prof_shard *shard)
         return false;
     memcpy(frames, prof_frame_at(shard, 0), sizeof *frames * count);
     prof_frames_number(frames, count, 2 * count);
-    PROF_STORE(shard->top, &frames[count - 1]);
+    PROF_STORE(shard->top, &frames[shard->top->depth]);
     PROF_STORE(shard->last_frame, &frames[2 * count - 1]);
     return true;
 }
 
 PROF_NOINLINE static prof_tally *prof_new_child(prof_shard *shard, prof_section section)
 {
-    const prof_tally *parent = shard->top->tally;
+    const prof_tally *parent = prof_tally_of(shard->top);
     const uint64_t path_sections = parent->path_sections | prof_section_bit(section);
+    shard->longest_path = prof_max(shard->longest_path, shard->top->depth + 1);
     prof_tally *tally = prof_index_new_tally(
-        shard, prof_children_key(parent),
-        parent->path ? parent->path->number : (uint32_t)PROF_TOP_LEVEL, section, path_sections);
+        shard, (uintptr_t)parent, parent->path ? parent->path->number : (uint32_t)PROF_TOP_LEVEL,
+        section, path_sections);
     prof_timeline_own_up(shard);
     return tally;
+}
+
+/* A start's usual path does not test for room: it opens only known paths, and each had room when it
+ * was new. But recursion makes the stack deeper than its path, so it must find that room again. */
+PROF_INLINE bool prof_room_for_known_paths(prof_shard *shard)
+{
+    while ((uint64_t)(shard->last_frame - shard->top) <= shard->longest_path)
+        if (!prof_frames_grow(shard))
+            return false;
+    return true;
 }
 
 /* Opens a frame as a start does. Returns it, or NULL if the stack is too deep. */
@@ -229,25 +233,27 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
         return NULL;
     }
 
+    const bool cramped = outer && !prof_room_for_known_paths(shard);
     prof_frame *parent = shard->top;
     prof_tally *tally = NULL;
     if (outer)
-        tally = outer->key & PROF_GHOST ? NULL : outer->tally;
-    else if ((tally = prof_find_tally(shard, prof_children_key(parent->tally), section)) == NULL)
+        tally = outer->key & PROF_GHOST ? NULL : prof_tally_of(outer);
+    else if ((tally = prof_find_tally(shard, (uintptr_t)prof_tally_of(parent), section)) == NULL)
         tally = prof_new_child(shard, section);
     if (!tally)
         prof_count_fault(section, PROF_DROPPED_PATH);
 
-    const bool tangled =
-        !tally || parent->children_key == PROF_TANGLED || (outer && tally != parent->tally);
+    const bool tangled = !tally || cramped || parent->tally & PROF_TANGLED ||
+                         (outer && tally != prof_tally_of(parent));
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
     prof_frame *frame = parent + 1;
-    prof_frame_fill(frame, section | flags, tally ? tally : parent->tally, caller);
-    prof_push(shard, frame, shard->last_ticks);
+    prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
+    prof_frame_begin(shard, frame, shard->last_ticks);
+    prof_push(shard);
     frame->extra.outer_depth = outer_depth;
     if (tangled) {
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
-        frame->children_key = PROF_TANGLED;
+        frame->tally |= PROF_TANGLED;
     }
     return frame;
 }

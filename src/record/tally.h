@@ -27,9 +27,11 @@ typedef enum prof_tally_kind {
     PROF_RECORDED, /* prof_record: its ticks are nanoseconds, and it files each call at once */
 } prof_tally_kind;
 
-/* Buckets have 32 bits. One that reaches 2^31 gets a carry, which counts the flips of its top bit.
- * If the two disagree in parity, the carry is one behind; so they need not change together, as
- * long as a reader takes the bucket first. */
+/* Buckets have 32 bits. One that reaches 2^30 gets a carry, which counts the flips of its top bit,
+ * and catches up midway between them. If the two disagree in parity, the carry is one behind; so
+ * they need not change together, as long as a reader takes the bucket first. */
+enum { PROF_CARRY_DUE = 1 << 30 };
+
 typedef struct prof_carry {
     struct prof_carry *next;
     uint64_t flips;
@@ -50,9 +52,10 @@ typedef struct prof_tally {
     uint64_t routine_ticks; /* to this, */
     uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
-    /* Offsets from the tally; 0 until needed. One chunk is kept spare, so that a reader can tell
-     * now whether the pending call will get a bucket. */
-    uint32_t chunks[PROF_CHUNKS], spare_chunk;
+    /* Of the buckets 2^w ns wide, the one for `ns` is counts[w][ns >> w]. Only the second chunk of
+     * each array exists, or both for w = 0. One chunk is kept spare, so that a reader can tell now
+     * whether the pending call will get a bucket. */
+    uint32_t *counts[PROF_WIDTHS], *spare_chunk;
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
 
@@ -81,15 +84,15 @@ typedef struct prof_tally {
     struct prof_podium *podium;
 } prof_tally;
 
-/* What a stop needs of a tally, for calls of up to 2 ms. */
-enum { PROF_TALLY_HOT_BYTES = 2 * PROF_CACHE_LINE };
-
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
-static void prof_tally_renew_spare(prof_tally *tally)
+/* Stands in for buckets that do not exist yet. A count of 0 takes the slow path, which makes them.
+ */
+static const uint32_t prof_no_counts[2 * PROF_CHUNK_BUCKETS] = {0};
+
+static uint32_t *prof_new_chunks(size_t count)
 {
-    const char *chunk = (const char *)prof_arena_alloc(PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
-    PROF_STORE(tally->spare_chunk, chunk ? (uint32_t)(chunk - (char *)tally) : 0);
+    return (uint32_t *)prof_arena_alloc(count * PROF_CHUNK_BYTES, PROF_FOR_HISTOGRAMS);
 }
 
 static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_kind kind)
@@ -97,7 +100,9 @@ static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_
     prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
     if (!tally)
         return NULL;
-    prof_tally_renew_spare(tally);
+    for (size_t width = 0; width < PROF_WIDTHS; width++)
+        tally->counts[width] = (uint32_t *)(uintptr_t)prof_no_counts;
+    tally->spare_chunk = prof_new_chunks(1);
     tally->min_ticks = UINT64_MAX;
     tally->kind = (uint8_t)kind;
     tally->thread = thread;
@@ -113,9 +118,17 @@ static uint64_t prof_tally_ns(const prof_tally *tally, uint64_t ticks)
     return tally->kind == PROF_RECORDED ? ticks : prof_ticks_to_ns(ticks);
 }
 
-PROF_INLINE uint32_t *prof_tally_chunk(prof_tally *tally, uint32_t offset)
+PROF_INLINE uint32_t *prof_tally_count(const prof_tally *tally, uint64_t ns)
 {
-    return (uint32_t *)(void *)((char *)tally + offset);
+    const uint64_t bits = prof_width_bits_at(ns);
+    return &tally->counts[bits][ns >> bits];
+}
+
+/* A chunk's counts, or NULL if it has none. */
+PROF_INLINE const uint32_t *prof_tally_chunk(const prof_tally *tally, size_t chunk)
+{
+    const uint32_t *counts = PROF_LOAD(tally->counts[prof_sub_or_zero(chunk, 1)]);
+    return !counts || counts == prof_no_counts ? NULL : counts + (chunk ? PROF_CHUNK_BUCKETS : 0);
 }
 
 PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
@@ -123,27 +136,35 @@ PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
     return (flips + ((flips ^ count >> 31) & 1)) << 31 | (count & INT32_MAX);
 }
 
-/* Steps 1 to 3. */
-PROF_INLINE void prof_tally_bump(prof_tally *tally, uint32_t *count, uint64_t excess_ns)
+/* Steps 1 to 3, worked out but not yet taken. */
+typedef struct prof_filing {
+    uint32_t *counts;
+    size_t place;
+    uint64_t excess_ns;
+} prof_filing;
+
+PROF_INLINE prof_filing prof_filing_of(const prof_tally *tally, prof_graded duration)
 {
-    const uint64_t excess = PROF_APART(tally->settled_excess_ns) + excess_ns;
-    const uint32_t bumped = *count + 1;
-    PROF_STORE(tally->excess_ns, excess);
-    PROF_STORE(*count, bumped);
-    PROF_STORE(tally->settled_excess_ns, excess);
+    prof_filing filing = {NULL, duration.ns >> duration.width_bits, prof_excess_of(duration)};
+    PROF_PIN(filing.excess_ns);
+    filing.counts = tally->counts[duration.width_bits];
+    filing.excess_ns += tally->settled_excess_ns;
+    PROF_PIN(filing.excess_ns);
+    return filing;
 }
 
-/* Files a duration if its bucket exists and needs no carry. Otherwise changes nothing. */
-PROF_INLINE bool prof_tally_try_file(prof_tally *tally, uint64_t ns)
+/* Whether the bucket is in use already, and needs no carry. */
+PROF_INLINE bool prof_filing_is_routine(prof_filing filing)
 {
-    const uint32_t offset = tally->chunks[prof_chunk_of(ns)];
-    if (PROF_UNLIKELY(!offset))
-        return false;
-    uint32_t *count = prof_tally_chunk(tally, offset) + prof_place_in_chunk(ns);
-    if (PROF_UNLIKELY(((*count + 1) & INT32_MAX) == 0))
-        return false;
-    prof_tally_bump(tally, count, prof_excess_of(ns));
-    return true;
+    return PROF_LIKELY(filing.counts[filing.place] % PROF_CARRY_DUE);
+}
+
+PROF_INLINE void prof_tally_commit(prof_tally *tally, prof_filing filing)
+{
+    PROF_PIN(filing.place);
+    PROF_STORE(tally->excess_ns, filing.excess_ns);
+    PROF_INCREMENT_32(filing.counts[filing.place]);
+    PROF_STORE(tally->settled_excess_ns, filing.excess_ns);
 }
 
 static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
@@ -159,24 +180,31 @@ static prof_carry *prof_tally_carry(prof_tally *tally, size_t bucket)
     return carry;
 }
 
-/* Makes what prof_tally_try_file lacked, and files; or else counts the call with no bucket. */
-PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t ns)
+/* Gives the bucket for `ns` its chunk or its carry, if it needs one. False if there is no room. */
+static bool prof_tally_make_room(prof_tally *tally, uint64_t ns)
 {
-    uint32_t *offset = &tally->chunks[prof_chunk_of(ns)];
-    if (*offset) {
-        uint32_t *count = prof_tally_chunk(tally, *offset) + prof_place_in_chunk(ns);
-        prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
-        if (carry) {
-            /* Catches up with the last flip, just before the next. */
-            PROF_STORE(carry->flips, prof_carried_count(carry->flips, *count) >> 31);
-            prof_tally_bump(tally, count, prof_excess_of(ns));
-            return;
-        }
-    } else if (tally->spare_chunk) {
-        PROF_STORE(*offset, tally->spare_chunk);
-        prof_tally_renew_spare(tally);
-        if (prof_tally_try_file(tally, ns))
-            return;
+    const uint64_t bits = prof_width_bits_at(ns);
+    if (tally->counts[bits] == prof_no_counts) {
+        if (!bits || !tally->spare_chunk)
+            return false;
+        PROF_STORE(tally->counts[bits], tally->spare_chunk - PROF_CHUNK_BUCKETS);
+        PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
+    }
+    const uint32_t count = *prof_tally_count(tally, ns);
+    if (!(count & PROF_CARRY_DUE))
+        return true;
+    prof_carry *carry = prof_tally_carry(tally, prof_bucket_of(ns));
+    if (carry)
+        PROF_STORE(carry->flips, prof_carried_count(carry->flips, count) >> 31);
+    return carry != NULL;
+}
+
+/* With no room for its bucket, the call is counted without one. */
+PROF_NOINLINE static void prof_tally_file_slowly(prof_tally *tally, uint64_t ns)
+{
+    if (prof_tally_make_room(tally, ns)) {
+        prof_tally_commit(tally, prof_filing_of(tally, prof_grade(ns)));
+        return;
     }
     PROF_STORE(tally->excess_ns, tally->settled_excess_ns + ns);
     PROF_ADD(tally->unbinned, 1);
@@ -186,8 +214,11 @@ PROF_NOINLINE static void prof_tally_file_with_room(prof_tally *tally, uint64_t 
 
 PROF_INLINE void prof_tally_file(prof_tally *tally, uint64_t ns)
 {
-    if (!prof_tally_try_file(tally, ns))
-        prof_tally_file_with_room(tally, ns);
+    const prof_filing filing = prof_filing_of(tally, prof_grade(ns));
+    if (prof_filing_is_routine(filing))
+        prof_tally_commit(tally, filing);
+    else
+        prof_tally_file_slowly(tally, ns);
 }
 
 /* Steps 4 and 5. */
@@ -197,32 +228,34 @@ PROF_INLINE void prof_tally_hold(prof_tally *tally, uint64_t ticks)
     PROF_ADD(tally->ended, 1);
 }
 
-PROF_INLINE void prof_tally_hold_nothing(prof_tally *tally)
+/* Right if prof_is_routine_call holds, and otherwise harmless. */
+PROF_INLINE prof_graded prof_pending_duration(const prof_tally *tally)
 {
-    tally->has_pending = false;
-    tally->routine_until = 0;
-}
-
-/* Steps 1 to 3 for the pending call, if there is one, it is brief, and it needs no memory.
- * Otherwise changes nothing. One of the holds must follow. */
-PROF_INLINE bool prof_tally_try_settle(prof_tally *tally)
-{
-    return PROF_LIKELY(PROF_APART(tally->routine_until)) &&
-           prof_tally_try_file(tally, prof_brief_ticks_to_ns(PROF_APART(tally->pending_ticks)));
+    return prof_grade(prof_brief_ticks_to_ns(tally->pending_ticks));
 }
 
 PROF_INLINE bool prof_is_routine_call(const prof_tally *tally, uint64_t ticks, uint64_t now)
 {
-    return PROF_LIKELY(ticks >= PROF_APART(tally->min_ticks)) &&
-           PROF_LIKELY(ticks <= PROF_APART(tally->routine_ticks)) &&
-           PROF_LIKELY(now < PROF_APART(tally->routine_until));
+    return PROF_LIKELY(now < tally->routine_until) && PROF_LIKELY(ticks >= tally->min_ticks) &&
+           PROF_LIKELY(ticks <= tally->routine_ticks);
+}
+
+/* The narrowest buckets fill two chunks, more than is kept spare, so they are made ahead. */
+PROF_NOINLINE static void prof_tally_lower_min(prof_tally *tally, uint64_t ticks)
+{
+    if (!prof_width_bits_at(prof_tally_ns(tally, ticks)) && tally->counts[0] == prof_no_counts) {
+        uint32_t *counts = prof_new_chunks(2);
+        if (counts)
+            PROF_STORE(tally->counts[0], counts);
+    }
+    PROF_STORE(tally->min_ticks, ticks);
 }
 
 /* Comes before the call is counted, so that no reader sees a call outside the extremes. */
 PROF_INLINE void prof_tally_widen(prof_tally *tally, uint64_t ticks)
 {
     if (PROF_UNLIKELY(ticks < tally->min_ticks))
-        PROF_STORE(tally->min_ticks, ticks);
+        prof_tally_lower_min(tally, ticks);
     if (PROF_UNLIKELY(ticks > tally->max_ticks))
         PROF_STORE(tally->max_ticks, ticks);
 }
@@ -254,16 +287,17 @@ static void prof_tally_repair(prof_tally *tally)
 {
     uint64_t filed = tally->unbinned;
     for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        for (size_t i = 0; tally->chunks[chunk] && i < PROF_CHUNK_BUCKETS; i++)
-            filed += prof_tally_chunk(tally, tally->chunks[chunk])[i];
-        if (tally->spare_chunk && tally->chunks[chunk] == tally->spare_chunk)
-            prof_tally_renew_spare(tally);
+        const uint32_t *counts = prof_tally_chunk(tally, chunk);
+        for (size_t i = 0; counts && i < PROF_CHUNK_BUCKETS; i++)
+            filed += counts[i];
+        if (counts && counts == tally->spare_chunk)
+            PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
     }
 
     /* At most one call is unfiled, so parity tells, and carries do not matter. */
     if ((filed ^ tally->ended) & 1)
         prof_tally_file(tally, prof_tally_ns(tally, tally->pending_ticks));
     PROF_STORE(tally->settled_excess_ns, tally->excess_ns);
-    prof_tally_hold_nothing(tally);
-    tally->second_ends = 0;
+    tally->has_pending = false;
+    tally->routine_until = tally->second_ends = 0;
 }

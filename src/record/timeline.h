@@ -17,24 +17,30 @@
 
 PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
 {
-    return PROF_LIKELY(now >= PROF_APART(shard->last_ticks)) &&
-           PROF_LIKELY(now < PROF_APART(shard->check_at));
+    return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
 }
 
-/* Returns the frame's self time, with the gap added and a probe's cost taken off. */
-PROF_INLINE uint64_t prof_end_gap(prof_shard *shard, const prof_frame *frame, uint64_t now,
-                                  uint64_t probe_ticks)
+/* The usual path makes the same test in two steps, one for each half of a reading, as that is
+ * sooner done than joining them. `now` is the reading's time if a step fails, or the second passes.
+ */
+PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
-    const uint64_t base =
-        PROF_APART(frame->self_ticks) - PROF_APART(shard->last_ticks) - probe_ticks;
-    shard->last_ticks = now;
-    return PROF_APART(base) + now;
+    if (PROF_LIKELY((uint32_t)reading.high == shard->high_ticks))
+        return true;
+    *now = prof_ticks_of(reading);
+    return false;
 }
 
-PROF_INLINE void prof_charge_gap(prof_shard *shard, prof_frame *frame, uint64_t now,
-                                 uint64_t probe_ticks)
+PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now,
+                                     uint64_t *gap)
 {
-    PROF_STORE(frame->self_ticks, prof_end_gap(shard, frame, now, probe_ticks));
+    *gap = (uint32_t)(reading.low - shard->last_ticks);
+    PROF_PIN(*gap);
+    *now = shard->last_ticks + *gap; /* past `check_at` if the counter went back */
+    if (PROF_LIKELY(*now < shard->check_at))
+        return true;
+    *now = (uint64_t)PROF_PEEK(shard->high_ticks) << 32 | (uint32_t)*now;
+    return false;
 }
 
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
@@ -49,7 +55,7 @@ static void prof_timeline_shift(prof_shard *shard, uint64_t ticks)
     for (prof_frame *frame = shard->top; frame->depth; frame--)
         PROF_ADD(frame->start_ticks, ticks);
     for (size_t i = 0; i < PROF_RECENT_CALLS; i++)
-        shard->recent[i].start_ticks += ticks;
+        shard->recent[i].end_ticks += ticks;
     shard->note.frame_start_ticks += ticks;
     shard->note.previous_start_ticks += ticks;
     shard->last_ticks += ticks;
@@ -135,7 +141,9 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks =
         (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
-    shard->check_at = now + prof_ns_to_ticks(prof_check_spacing_ns(shard));
+    shard->high_ticks = (uint32_t)(now >> 32);
+    shard->check_at =
+        prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
@@ -144,7 +152,8 @@ PROF_INLINE bool prof_timeline_advance(prof_shard *shard, uint64_t now)
     const bool checks = !prof_time_is_routine(shard, now);
     if (checks)
         prof_timeline_check(shard, now);
-    prof_charge_gap(shard, shard->top, now, 0);
+    PROF_ADD(shard->top->self_ticks, now - shard->last_ticks);
+    shard->last_ticks = now;
     return checks;
 }
 

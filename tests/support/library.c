@@ -11,7 +11,7 @@ static uint64_t injected_ns(clockid_t clock, uint64_t real);
 _Thread_local void (*before_each_load)(void);
 _Thread_local void (*before_each_store)(void);
 
-#define PROF_SEAM_TICKS(ticks) injected_ticks(ticks)
+#define PROF_SEAM_READING(reading) prof_reading_of(injected_ticks(prof_ticks_of(reading)))
 #define PROF_SEAM_NS(clock, ns) injected_ns(clock, ns)
 #define PROF_SEAM_LOAD() (before_each_load ? before_each_load() : (void)0)
 #define PROF_SEAM_STORE() (before_each_store ? before_each_store() : (void)0)
@@ -105,11 +105,9 @@ size_t history_bytes(void)
 void record_in_bulk(uint32_t section, uint64_t ns, uint32_t times)
 {
     prof_tally *tally = prof_find_tally(prof_own_shard(), PROF_RECORD_KEY, section);
-    const size_t bucket = prof_bucket_of(ns);
-    prof_tally_chunk(
-        tally, tally->chunks[bucket / PROF_CHUNK_BUCKETS])[bucket % PROF_CHUNK_BUCKETS] += times;
+    *prof_tally_count(tally, ns) += times;
     tally->ended += times;
-    tally->excess_ns = tally->settled_excess_ns += times * prof_excess_of(ns);
+    tally->excess_ns = tally->settled_excess_ns += times * prof_excess_of(prof_grade(ns));
 }
 
 bool reload_clock(bool counter_is_trusted)
