@@ -182,7 +182,7 @@ PROF_PROBE void prof_probe_next(prof_site *sites, uint32_t gate);
 PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 
 #define PROF_PEEK(place) __atomic_load_n(&(place), __ATOMIC_RELAXED)
-#define PROF_GATE_NOW() PROF_PEEK(*PROF_PEEK(prof_gate))
+#define PROF_GATE_NOW() PROF_PEEK(*__atomic_load_n(&prof_gate, __ATOMIC_ACQUIRE))
 
 /* The empty asm forbids a tail call: a probe tells a missed stop from recursion by its caller's
  * address and stack depth. */
