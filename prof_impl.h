@@ -80,7 +80,7 @@ __extension__ typedef unsigned __int128 prof_u128;
 
 /* Words that change under a reader are stored with release and loaded with acquire, which gives
  * one rule to reason with: whoever sees a store sees all that its writer did before it. PROF_PEEK
- * orders nothing: it is for the gate, and for loading just once a word that never changes. */
+ * orders nothing: it is for the gate, and for loading a word just once, or once more. */
 #define PROF_LOAD(place) (PROF_SEAM_LOAD(), __atomic_load_n(&(place), __ATOMIC_ACQUIRE))
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
@@ -114,13 +114,11 @@ __extension__ typedef unsigned __int128 prof_u128;
                              : "memory");                                                          \
     } while (0)
 #define PROF_ADD(counter, amount) PROF_IN_PLACE("add", "q", counter, (uint64_t)(amount))
-#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, (count) * (int64_t)sizeof *(pointer))
 #define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
 #define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
 #define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
 #else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
-#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, count)
 #define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
 #define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))
 #define PROF_CLEAR_32(word, bits) PROF_STORE(word, (word) & ~(uint32_t)(bits))
@@ -1342,8 +1340,8 @@ typedef struct prof_tally {
     uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
     /* Of the buckets 2^w ns wide, the one for `ns` is counts[w][ns >> w]. Only the second chunk of
-     * each array exists, or both for w = 0. One chunk is kept spare, so that a reader can tell now
-     * whether the pending call will get a bucket. */
+     * each array exists, or both for w = 0. For the others one chunk is kept spare, so that a
+     * reader can tell now whether the pending call will get a bucket. */
     uint32_t *counts[PROF_WIDTHS], *spare_chunk;
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
@@ -1667,7 +1665,7 @@ typedef struct prof_slot {
 
 typedef struct prof_shard {
     /* What every probe touches. */
-    uint32_t entry;     /* the gate under which a probe may take its usual path */
+    uint32_t entry;     /* the gate of the usual path, less PROF_GATE_UNORDERED; and PROF_BUSY */
     uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
     prof_frame *top;
@@ -1679,7 +1677,7 @@ typedef struct prof_shard {
     uint64_t probe_ticks;
 
     prof_frame *last_frame;
-    uint64_t longest_path; /* at most */
+    uint64_t longest_path; /* or more: the greatest depth at which a path was new */
     uint32_t gate;         /* the one that the open frames belong to */
     uint32_t number;
     uint32_t slots_used;
@@ -2581,10 +2579,10 @@ PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, ui
     PROF_STORE(frame->start_ticks, now);
 }
 
-/* Shows the frame above the top to readers. */
-PROF_INLINE void prof_push(prof_shard *shard)
+/* Shows a frame to readers. */
+PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame)
 {
-    PROF_ADVANCE(shard->top, 1);
+    PROF_STORE(shard->top, frame);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
@@ -2804,12 +2802,11 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     prof_frame *frame = parent + 1;
     prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
     prof_frame_begin(shard, frame, shard->last_ticks);
-    prof_push(shard);
+    frame->tally |= tangled ? PROF_TANGLED : 0;
+    prof_push(shard, frame);
     frame->extra.outer_depth = outer_depth;
-    if (tangled) {
+    if (tangled)
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
-        frame->tally |= PROF_TANGLED;
-    }
     return frame;
 }
 
@@ -2847,7 +2844,7 @@ static void prof_stack_reset(prof_shard *shard)
 /* How a thread comes to own a shard, and how it enters it.
  *
  * The gate is the switch: 0 while off, else odd, and new after each flip. A shard's `entry` equals
- * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
+ * the gate only when a probe may go straight in. So one comparison rules out a thread's first
  * probe, a flip, a clock other than the ordered counter, and a signal handler that interrupted a
  * probe. */
 
@@ -2887,12 +2884,6 @@ static uint32_t prof_gate_after(uint32_t flips)
 PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
 {
     return (prof_shard *)(uintptr_t)entry; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-/* The calling thread's shard, while it is entered. */
-PROF_INLINE prof_shard *prof_entered_shard(void)
-{
-    return prof_shard_at(prof_thread.entry);
 }
 
 /* The calling thread's shard, or NULL. */
@@ -3314,7 +3305,7 @@ __attribute__((constructor(101))) static void prof_at_load(void)
  *   - the clock went forward, and is not due for a check;
  *   - the duration sets no record, and its predecessor's bucket is in use.
  *
- * It tests all that before it changes a figure, and hands any other case on from where it stands:
+ * It tests what a step needs before it takes it, and hands any other case on from where it stands:
  * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
  * counter. The counter is read first, so that the rest runs while the read completes; but the first
  * instruction to need the reading holds up all behind it, so other work comes before that. */
@@ -3358,9 +3349,9 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_caller caller)
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
+                                        prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     prof_advance_to_start(shard, now);
     prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
@@ -3372,8 +3363,9 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     if (!prof_is_on())
         return;
     section = prof_section_of(section, site);
-    if (prof_enter(section))
-        prof_start_at(section, prof_ticks(), caller);
+    prof_shard *shard = prof_enter(section);
+    if (shard)
+        prof_start_at(section, prof_ticks(), shard, caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
@@ -3389,19 +3381,19 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     uint64_t gap, now;
     if (PROF_UNLIKELY(!tally)) {
-        prof_start_at(section, prof_ticks_of(reading), PROF_CALLER);
+        prof_start_at(section, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
-        prof_start_at(section, now, PROF_CALLER);
+        prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     shard->last_ticks = now;
     prof_frame_begin(shard, parent + 1, now);
     PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
-    prof_push(shard);
+    prof_push(shard, parent + 1);
     prof_leave(shard);
 }
 
@@ -3433,9 +3425,8 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
 }
 
 /* Stops the innermost section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_stop_at(uint64_t now)
+PROF_NOINLINE static void prof_stop_at(uint64_t now, prof_shard *shard)
 {
-    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     prof_close(shard);
     if (checked)
@@ -3453,7 +3444,7 @@ PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, p
         prof_close(shard);
         prof_leave(shard);
     } else {
-        prof_stop_at(prof_ticks());
+        prof_stop_at(prof_ticks(), shard);
     }
 }
 
@@ -3477,7 +3468,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
         if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
-            prof_stop_at(now);
+            prof_stop_at(now, shard);
             return;
         }
     } else if (PROF_LIKELY(PROF_PEEK(frame->key) == (section | PROF_UNTIMED))) {
@@ -3485,39 +3476,39 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
     } else if (PROF_PEEK(frame->key) == (section | PROF_SAMPLE)) {
-        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)));
+        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)), shard);
         return;
     } else {
         prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
-    PROF_ADVANCE(shard->top, -1);
+    PROF_STORE(shard->top, frame - 1);
     prof_leave(shard);
 }
 
 /* The second half of a PROF_next. */
-PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_caller caller)
+PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_shard *shard, prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     prof_open(shard, prof_site_section(&sites[1]), caller);
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_caller caller)
+PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_shard *shard,
+                                       prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     if (prof_unwind_to_section(shard, prof_site_section(&sites[0]), caller))
         prof_close(shard);
     if (checked)
         prof_timeline_own_up(shard);
-    prof_next_open(sites, caller);
+    prof_next_open(sites, shard, caller);
 }
 
 PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
 {
-    if (prof_is_on() && prof_enter(prof_site_section(&sites[1])))
-        prof_next_at(sites, prof_ticks(), caller);
+    prof_shard *shard = prof_is_on() ? prof_enter(prof_site_section(&sites[1])) : NULL;
+    if (shard)
+        prof_next_at(sites, prof_ticks(), shard, caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
@@ -3531,19 +3522,19 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
     const prof_reading reading = prof_take_reading(ordered);
     prof_frame *frame = shard->top;
     if (PROF_UNLIKELY(frame->key != PROF_PEEK(sites[0].section))) {
-        prof_next_at(sites, prof_ticks_of(reading), PROF_CALLER);
+        prof_next_at(sites, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     uint64_t now;
     if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
-        prof_next_at(sites, now, PROF_CALLER);
+        prof_next_at(sites, now, shard, PROF_CALLER);
         return;
     }
     const prof_section to = PROF_PEEK(sites[1].section);
     prof_tally *tally = prof_find_tally(shard, frame[-1].tally, to);
     if (PROF_UNLIKELY(!tally)) {
-        PROF_ADVANCE(shard->top, -1);
-        prof_next_open(sites, PROF_CALLER);
+        PROF_STORE(shard->top, frame - 1);
+        prof_next_open(sites, shard, PROF_CALLER);
         return;
     }
     prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
@@ -3575,12 +3566,12 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
         prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
-        prof_push(shard);
+        prof_push(shard, parent + 1);
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
         prof_frame_begin(shard, parent + 1, shard->last_ticks);
-        prof_push(shard);
+        prof_push(shard, parent + 1);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -3624,7 +3615,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site 
     }
     tally->skips_left--;
     prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_push(shard);
+    prof_push(shard, parent + 1);
     prof_leave(shard);
 }
 
@@ -3711,7 +3702,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
-    prof_shard *shard = prof_entered_shard();
+    prof_shard *shard = prof_own_shard();
     if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
@@ -3793,7 +3784,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
     } else {
         prof_tally_record(tally, ns);
     }
-    prof_leave(prof_entered_shard());
+    prof_leave(prof_own_shard());
 }
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)

@@ -40,7 +40,7 @@ __extension__ typedef unsigned __int128 prof_u128;
 
 /* Words that change under a reader are stored with release and loaded with acquire, which gives
  * one rule to reason with: whoever sees a store sees all that its writer did before it. PROF_PEEK
- * orders nothing: it is for the gate, and for loading just once a word that never changes. */
+ * orders nothing: it is for the gate, and for loading a word just once, or once more. */
 #define PROF_LOAD(place) (PROF_SEAM_LOAD(), __atomic_load_n(&(place), __ATOMIC_ACQUIRE))
 #define PROF_STORE(place, value)                                                                   \
     (PROF_SEAM_STORE(), __atomic_store_n(&(place), value, __ATOMIC_RELEASE))
@@ -74,13 +74,11 @@ __extension__ typedef unsigned __int128 prof_u128;
                              : "memory");                                                          \
     } while (0)
 #define PROF_ADD(counter, amount) PROF_IN_PLACE("add", "q", counter, (uint64_t)(amount))
-#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, (count) * (int64_t)sizeof *(pointer))
 #define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
 #define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
 #define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
 #else
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
-#define PROF_ADVANCE(pointer, count) PROF_ADD(pointer, count)
 #define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
 #define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))
 #define PROF_CLEAR_32(word, bits) PROF_STORE(word, (word) & ~(uint32_t)(bits))

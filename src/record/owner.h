@@ -1,7 +1,7 @@
 /* How a thread comes to own a shard, and how it enters it.
  *
  * The gate is the switch: 0 while off, else odd, and new after each flip. A shard's `entry` equals
- * the gate only when a probe may take its usual path. So one comparison rules out a thread's first
+ * the gate only when a probe may go straight in. So one comparison rules out a thread's first
  * probe, a flip, a clock other than the ordered counter, and a signal handler that interrupted a
  * probe. */
 #pragma once
@@ -44,12 +44,6 @@ static uint32_t prof_gate_after(uint32_t flips)
 PROF_INLINE prof_shard *prof_shard_at(const uint32_t *entry)
 {
     return (prof_shard *)(uintptr_t)entry; /* NOLINT(performance-no-int-to-ptr) */
-}
-
-/* The calling thread's shard, while it is entered. */
-PROF_INLINE prof_shard *prof_entered_shard(void)
-{
-    return prof_shard_at(prof_thread.entry);
 }
 
 /* The calling thread's shard, or NULL. */

@@ -6,7 +6,7 @@
  *   - the clock went forward, and is not due for a check;
  *   - the duration sets no record, and its predecessor's bucket is in use.
  *
- * It tests all that before it changes a figure, and hands any other case on from where it stands:
+ * It tests what a step needs before it takes it, and hands any other case on from where it stands:
  * to _slowly if it could not enter the shard, to _any once it has, and to _at once it has read the
  * counter. The counter is read first, so that the rest runs while the read completes; but the first
  * instruction to need the reading holds up all behind it, so other work comes before that. */
@@ -53,9 +53,9 @@ PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_caller caller)
+PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof_shard *shard,
+                                        prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     prof_advance_to_start(shard, now);
     prof_open(shard, prof_valid_section(section), caller);
     prof_leave(shard);
@@ -67,8 +67,9 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     if (!prof_is_on())
         return;
     section = prof_section_of(section, site);
-    if (prof_enter(section))
-        prof_start_at(section, prof_ticks(), caller);
+    prof_shard *shard = prof_enter(section);
+    if (shard)
+        prof_start_at(section, prof_ticks(), shard, caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
@@ -84,19 +85,19 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     uint64_t gap, now;
     if (PROF_UNLIKELY(!tally)) {
-        prof_start_at(section, prof_ticks_of(reading), PROF_CALLER);
+        prof_start_at(section, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
-        prof_start_at(section, now, PROF_CALLER);
+        prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     shard->last_ticks = now;
     prof_frame_begin(shard, parent + 1, now);
     PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
-    prof_push(shard);
+    prof_push(shard, parent + 1);
     prof_leave(shard);
 }
 
@@ -128,9 +129,8 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
 }
 
 /* Stops the innermost section in any case, on a shard that is entered, and leaves it. */
-PROF_NOINLINE static void prof_stop_at(uint64_t now)
+PROF_NOINLINE static void prof_stop_at(uint64_t now, prof_shard *shard)
 {
-    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     prof_close(shard);
     if (checked)
@@ -148,7 +148,7 @@ PROF_NOINLINE static void prof_stop_any(prof_section section, prof_site *site, p
         prof_close(shard);
         prof_leave(shard);
     } else {
-        prof_stop_at(prof_ticks());
+        prof_stop_at(prof_ticks(), shard);
     }
 }
 
@@ -172,7 +172,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
         if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
-            prof_stop_at(now);
+            prof_stop_at(now, shard);
             return;
         }
     } else if (PROF_LIKELY(PROF_PEEK(frame->key) == (section | PROF_UNTIMED))) {
@@ -180,39 +180,39 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
         if (PROF_UNLIKELY(frame->self_ticks))
             PROF_ADD(frame[-1].self_ticks, frame->self_ticks);
     } else if (PROF_PEEK(frame->key) == (section | PROF_SAMPLE)) {
-        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)));
+        prof_stop_at(prof_ticks_of(prof_take_reading(prof_clock.ordered)), shard);
         return;
     } else {
         prof_stop_any(section, site, shard, PROF_CALLER);
         return;
     }
-    PROF_ADVANCE(shard->top, -1);
+    PROF_STORE(shard->top, frame - 1);
     prof_leave(shard);
 }
 
 /* The second half of a PROF_next. */
-PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_caller caller)
+PROF_NOINLINE static void prof_next_open(prof_site *sites, prof_shard *shard, prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     prof_open(shard, prof_site_section(&sites[1]), caller);
     prof_leave(shard);
 }
 
-PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_caller caller)
+PROF_NOINLINE static void prof_next_at(prof_site *sites, uint64_t now, prof_shard *shard,
+                                       prof_caller caller)
 {
-    prof_shard *shard = prof_entered_shard();
     const bool checked = prof_timeline_advance(shard, now);
     if (prof_unwind_to_section(shard, prof_site_section(&sites[0]), caller))
         prof_close(shard);
     if (checked)
         prof_timeline_own_up(shard);
-    prof_next_open(sites, caller);
+    prof_next_open(sites, shard, caller);
 }
 
 PROF_NOINLINE static void prof_next_slowly(prof_site *sites, prof_caller caller)
 {
-    if (prof_is_on() && prof_enter(prof_site_section(&sites[1])))
-        prof_next_at(sites, prof_ticks(), caller);
+    prof_shard *shard = prof_is_on() ? prof_enter(prof_site_section(&sites[1])) : NULL;
+    if (shard)
+        prof_next_at(sites, prof_ticks(), shard, caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate)
@@ -226,19 +226,19 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
     const prof_reading reading = prof_take_reading(ordered);
     prof_frame *frame = shard->top;
     if (PROF_UNLIKELY(frame->key != PROF_PEEK(sites[0].section))) {
-        prof_next_at(sites, prof_ticks_of(reading), PROF_CALLER);
+        prof_next_at(sites, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     uint64_t now;
     if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
-        prof_next_at(sites, now, PROF_CALLER);
+        prof_next_at(sites, now, shard, PROF_CALLER);
         return;
     }
     const prof_section to = PROF_PEEK(sites[1].section);
     prof_tally *tally = prof_find_tally(shard, frame[-1].tally, to);
     if (PROF_UNLIKELY(!tally)) {
-        PROF_ADVANCE(shard->top, -1);
-        prof_next_open(sites, PROF_CALLER);
+        PROF_STORE(shard->top, frame - 1);
+        prof_next_open(sites, shard, PROF_CALLER);
         return;
     }
     prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
@@ -270,12 +270,12 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
         prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
-        prof_push(shard);
+        prof_push(shard, parent + 1);
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
         prof_frame_begin(shard, parent + 1, shard->last_ticks);
-        prof_push(shard);
+        prof_push(shard, parent + 1);
         if (prof_clock.ordered)
             prof_counter_fence();
     }
@@ -319,6 +319,6 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site 
     }
     tally->skips_left--;
     prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, PROF_CALLER);
-    prof_push(shard);
+    prof_push(shard, parent + 1);
     prof_leave(shard);
 }

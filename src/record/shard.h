@@ -77,7 +77,7 @@ typedef struct prof_slot {
 
 typedef struct prof_shard {
     /* What every probe touches. */
-    uint32_t entry;     /* the gate under which a probe may take its usual path */
+    uint32_t entry;     /* the gate of the usual path, less PROF_GATE_UNORDERED; and PROF_BUSY */
     uint32_t home_mask; /* the offsets in `slots` at which a search may begin */
     prof_slot *slots;
     prof_frame *top;
@@ -89,7 +89,7 @@ typedef struct prof_shard {
     uint64_t probe_ticks;
 
     prof_frame *last_frame;
-    uint64_t longest_path; /* at most */
+    uint64_t longest_path; /* or more: the greatest depth at which a path was new */
     uint32_t gate;         /* the one that the open frames belong to */
     uint32_t number;
     uint32_t slots_used;

@@ -83,7 +83,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     prof_tally *tally = prof_enter_for_tally(PROF_SPAN_KEY, span->section);
     if (!tally)
         return;
-    prof_shard *shard = prof_entered_shard();
+    prof_shard *shard = prof_own_shard();
     if (now < span->start_ticks) {
         prof_count_fault(tally->path->section, PROF_BACKWARDS);
         PROF_ADD(tally->spoiled, 1);
@@ -165,7 +165,7 @@ PROF_NOINLINE static void prof_record_slowly(prof_section section, uint64_t ns)
     } else {
         prof_tally_record(tally, ns);
     }
-    prof_leave(prof_entered_shard());
+    prof_leave(prof_own_shard());
 }
 
 PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)

@@ -26,10 +26,10 @@ PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, ui
     PROF_STORE(frame->start_ticks, now);
 }
 
-/* Shows the frame above the top to readers. */
-PROF_INLINE void prof_push(prof_shard *shard)
+/* Shows a frame to readers. */
+PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame)
 {
-    PROF_ADVANCE(shard->top, 1);
+    PROF_STORE(shard->top, frame);
 }
 
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
@@ -249,12 +249,11 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     prof_frame *frame = parent + 1;
     prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
     prof_frame_begin(shard, frame, shard->last_ticks);
-    prof_push(shard);
+    frame->tally |= tangled ? PROF_TANGLED : 0;
+    prof_push(shard, frame);
     frame->extra.outer_depth = outer_depth;
-    if (tangled) {
+    if (tangled)
         frame->extra.open_sections = prof_open_sections(parent) | prof_section_bit(section);
-        frame->tally |= PROF_TANGLED;
-    }
     return frame;
 }
 

@@ -53,8 +53,8 @@ typedef struct prof_tally {
     uint64_t routine_until; /* and ends before this; 0 unless a brief one is pending */
 
     /* Of the buckets 2^w ns wide, the one for `ns` is counts[w][ns >> w]. Only the second chunk of
-     * each array exists, or both for w = 0. One chunk is kept spare, so that a reader can tell now
-     * whether the pending call will get a bucket. */
+     * each array exists, or both for w = 0. For the others one chunk is kept spare, so that a
+     * reader can tell now whether the pending call will get a bucket. */
     uint32_t *counts[PROF_WIDTHS], *spare_chunk;
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
