@@ -154,6 +154,14 @@ PROF_INLINE void prof_load_words(void *to, const void *shared, size_t size)
         ((prof_word *)to)[i] = PROF_LOAD(((const prof_word *)shared)[i]);
 }
 
+/* Loads only that half, which a comparison can then do for itself. */
+PROF_INLINE uint32_t prof_high_half(const uint64_t *word)
+{
+    uint32_t half;
+    memcpy(&half, (const char *)word + (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 4 : 0), 4);
+    return half;
+}
+
 PROF_INLINE uint64_t prof_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;
@@ -1670,12 +1678,11 @@ typedef struct prof_shard {
     prof_slot *slots;
     prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
-    uint64_t check_at;   /* when the clock is next checked */
+    uint64_t check_at;   /* when the clock is next checked; its high half is that of `last_ticks` */
     uint64_t calls;
-    uint32_t start_cost_ticks;
-    uint32_t high_ticks; /* the high half of all times from `last_ticks` until `check_at` */
-    uint64_t probe_ticks;
+    uint64_t starts, start_cost_ticks; /* each start takes its cost off its parent's self time */
 
+    uint64_t probe_ticks; /* the profiler's own time, besides that */
     prof_frame *last_frame;
     uint64_t longest_path; /* or more: the greatest depth at which a path was new */
     uint32_t gate;         /* the one that the open frames belong to */
@@ -2414,7 +2421,7 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
  */
 PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
-    if (PROF_LIKELY((uint32_t)reading.high == shard->high_ticks))
+    if (PROF_LIKELY((uint32_t)reading.high == prof_high_half(&shard->check_at)))
         return true;
     *now = prof_ticks_of(reading);
     return false;
@@ -2428,7 +2435,7 @@ PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading readi
     *now = shard->last_ticks + *gap; /* past `check_at` if the counter went back */
     if (PROF_LIKELY(*now < shard->check_at))
         return true;
-    *now = (uint64_t)PROF_PEEK(shard->high_ticks) << 32 | (uint32_t)*now;
+    *now = PROF_PEEK(shard->check_at) >> 32 << 32 | (uint32_t)*now;
     return false;
 }
 
@@ -2528,9 +2535,7 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
-    shard->start_cost_ticks =
-        (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
-    shard->high_ticks = (uint32_t)(now >> 32);
+    shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
     shard->check_at =
         prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
 }
@@ -2573,10 +2578,10 @@ PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *ta
     PROF_STORE(frame->key, key);
 }
 
-PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, uint64_t now)
+/* For a timed call: the recent calls from here on are inside it. */
+PROF_INLINE void prof_frame_gather(const prof_shard *shard, prof_frame *frame)
 {
     PROF_STORE_ALONE(frame->first_call, shard->calls);
-    PROF_STORE(frame->start_ticks, now);
 }
 
 /* Shows a frame to readers. */
@@ -2801,7 +2806,8 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
     prof_frame *frame = parent + 1;
     prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
-    prof_frame_begin(shard, frame, shard->last_ticks);
+    prof_frame_gather(shard, frame);
+    PROF_STORE(frame->start_ticks, shard->last_ticks);
     frame->tally |= tangled ? PROF_TANGLED : 0;
     prof_push(shard, frame);
     frame->extra.outer_depth = outer_depth;
@@ -3336,9 +3342,8 @@ PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
 /* Moves the cost of a start from the parent's self time to the profiler's. */
 PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
 {
-    const uint64_t cost = shard->start_cost_ticks;
-    PROF_ADD(shard->probe_ticks, cost);
-    return cost;
+    PROF_ADD(shard->starts, 1);
+    return shard->start_cost_ticks;
 }
 
 PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
@@ -3353,8 +3358,15 @@ PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof
                                         prof_caller caller)
 {
     prof_advance_to_start(shard, now);
-    prof_open(shard, prof_valid_section(section), caller);
+    prof_open(shard, section, caller);
     prof_leave(shard);
+}
+
+/* The same for a path that is not in the index, and so perhaps a name that is new. */
+PROF_NOINLINE static void prof_start_unknown(prof_section section, prof_site *site, uint64_t now,
+                                             prof_shard *shard, prof_caller caller)
+{
+    prof_start_at(prof_section_of(section, site), now, shard, caller);
 }
 
 PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *site,
@@ -3371,7 +3383,7 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     bool ordered;
-    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate, &ordered) : NULL;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
@@ -3381,17 +3393,18 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     uint64_t gap, now;
     if (PROF_UNLIKELY(!tally)) {
-        prof_start_at(section, prof_ticks_of(reading), shard, PROF_CALLER);
+        prof_start_unknown(section, site, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    prof_frame_gather(shard, parent + 1);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
         prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     shard->last_ticks = now;
-    prof_frame_begin(shard, parent + 1, now);
+    PROF_STORE(parent[1].start_ticks, now);
     PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
     prof_push(shard, parent + 1);
     prof_leave(shard);
@@ -3537,7 +3550,8 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
         prof_next_open(sites, shard, PROF_CALLER);
         return;
     }
-    prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
+    prof_frame_gather(shard, frame);
+    PROF_STORE(frame->start_ticks, now); /* first, or a reader could give `to` the old age */
     prof_frame_fill(frame, to, tally, PROF_CALLER);
     prof_leave(shard);
 }
@@ -3570,7 +3584,8 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
-        prof_frame_begin(shard, parent + 1, shard->last_ticks);
+        prof_frame_gather(shard, parent + 1);
+        PROF_STORE(parent[1].start_ticks, shard->last_ticks);
         prof_push(shard, parent + 1);
         if (prof_clock.ordered)
             prof_counter_fence();
@@ -4411,7 +4426,8 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
     row->alive = !prof_life_has_ended(&shard->life);
     row->earlier_threads = PROF_LOAD(shard->owners) - 1;
     row->longest_gap_after = PROF_LOAD(shard->longest_gap_after);
-    row->sums.probe_ns = prof_ticks_to_ns(PROF_LOAD(shard->probe_ticks));
+    row->sums.probe_ns = prof_ticks_to_ns(PROF_LOAD(shard->probe_ticks)) +
+                         prof_cost_ns(PROF_LOAD(shard->starts), prof_costs.outside_q8);
     row->sums.busy_ns = row->sums.probe_ns;
     row->sums.unaccounted_ns = prof_signed_ticks_to_ns(PROF_LOAD(frames->self_ticks)) -
                                prof_untimed_children_ns(&shard->top_level, budget);

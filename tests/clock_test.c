@@ -189,5 +189,7 @@ TEST(a_probe_that_costs_under_a_tick_is_still_accounted_for)
         work_for(MS);
         PROF_scope(coarse);
     }
-    assert_near(number(profile("json"), "probe_ns"), 5000, 5);
+    const json *now = profile("json");
+    assert_near(number(now, "probe_ns"), 5000, 5);
+    assert_near(19999 * MS - number(now, "unaccounted_ns"), 5000, 5);
 }

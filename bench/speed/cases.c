@@ -66,9 +66,12 @@ static void among(long count, long sections)
     char name[32];
     for (int i = 0; !wide[sections - 1]; i++)
         wide[i] = prof_section_named(name, (size_t)snprintf(name, sizeof name, "wide%d", i));
-    for (long at = 0; count-- > 0; at = at + 1 < sections ? at + 1 : 0) {
-        prof_start(wide[at]);
-        prof_stop(wide[at]);
+    for (; count > 0; count -= sections) {
+        const prof_section *end = wide + (count < sections ? count : sections);
+        for (const prof_section *at = wide; at < end; at++) {
+            prof_start(*at);
+            prof_stop(*at);
+        }
     }
 }
 

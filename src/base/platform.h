@@ -114,6 +114,14 @@ PROF_INLINE void prof_load_words(void *to, const void *shared, size_t size)
         ((prof_word *)to)[i] = PROF_LOAD(((const prof_word *)shared)[i]);
 }
 
+/* Loads only that half, which a comparison can then do for itself. */
+PROF_INLINE uint32_t prof_high_half(const uint64_t *word)
+{
+    uint32_t half;
+    memcpy(&half, (const char *)word + (__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__ ? 4 : 0), 4);
+    return half;
+}
+
 PROF_INLINE uint64_t prof_min(uint64_t a, uint64_t b)
 {
     return a < b ? a : b;

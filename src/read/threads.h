@@ -78,7 +78,8 @@ static void prof_read_thread(prof_thread_row *row, const prof_shard *shard, prof
     row->alive = !prof_life_has_ended(&shard->life);
     row->earlier_threads = PROF_LOAD(shard->owners) - 1;
     row->longest_gap_after = PROF_LOAD(shard->longest_gap_after);
-    row->sums.probe_ns = prof_ticks_to_ns(PROF_LOAD(shard->probe_ticks));
+    row->sums.probe_ns = prof_ticks_to_ns(PROF_LOAD(shard->probe_ticks)) +
+                         prof_cost_ns(PROF_LOAD(shard->starts), prof_costs.outside_q8);
     row->sums.busy_ns = row->sums.probe_ns;
     row->sums.unaccounted_ns = prof_signed_ticks_to_ns(PROF_LOAD(frames->self_ticks)) -
                                prof_untimed_children_ns(&shard->top_level, budget);

@@ -40,9 +40,8 @@ PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
 /* Moves the cost of a start from the parent's self time to the profiler's. */
 PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
 {
-    const uint64_t cost = shard->start_cost_ticks;
-    PROF_ADD(shard->probe_ticks, cost);
-    return cost;
+    PROF_ADD(shard->starts, 1);
+    return shard->start_cost_ticks;
 }
 
 PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
@@ -57,8 +56,15 @@ PROF_NOINLINE static void prof_start_at(prof_section section, uint64_t now, prof
                                         prof_caller caller)
 {
     prof_advance_to_start(shard, now);
-    prof_open(shard, prof_valid_section(section), caller);
+    prof_open(shard, section, caller);
     prof_leave(shard);
+}
+
+/* The same for a path that is not in the index, and so perhaps a name that is new. */
+PROF_NOINLINE static void prof_start_unknown(prof_section section, prof_site *site, uint64_t now,
+                                             prof_shard *shard, prof_caller caller)
+{
+    prof_start_at(prof_section_of(section, site), now, shard, caller);
 }
 
 PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *site,
@@ -75,7 +81,7 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     bool ordered;
-    prof_shard *shard = PROF_LIKELY(section) ? prof_try_enter(gate, &ordered) : NULL;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
     if (PROF_UNLIKELY(!shard)) {
         prof_start_slowly(section, site, PROF_CALLER);
         return;
@@ -85,17 +91,18 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     uint64_t gap, now;
     if (PROF_UNLIKELY(!tally)) {
-        prof_start_at(section, prof_ticks_of(reading), shard, PROF_CALLER);
+        prof_start_unknown(section, site, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
     prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
+    prof_frame_gather(shard, parent + 1);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
         prof_start_at(section, now, shard, PROF_CALLER);
         return;
     }
     shard->last_ticks = now;
-    prof_frame_begin(shard, parent + 1, now);
+    PROF_STORE(parent[1].start_ticks, now);
     PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
     prof_push(shard, parent + 1);
     prof_leave(shard);
@@ -241,7 +248,8 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
         prof_next_open(sites, shard, PROF_CALLER);
         return;
     }
-    prof_frame_begin(shard, frame, now); /* first, or a reader could give `to` the old age */
+    prof_frame_gather(shard, frame);
+    PROF_STORE(frame->start_ticks, now); /* first, or a reader could give `to` the old age */
     prof_frame_fill(frame, to, tally, PROF_CALLER);
     prof_leave(shard);
 }
@@ -274,7 +282,8 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
     } else {
         prof_advance_to_start(shard, prof_ticks());
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
-        prof_frame_begin(shard, parent + 1, shard->last_ticks);
+        prof_frame_gather(shard, parent + 1);
+        PROF_STORE(parent[1].start_ticks, shard->last_ticks);
         prof_push(shard, parent + 1);
         if (prof_clock.ordered)
             prof_counter_fence();

@@ -82,12 +82,11 @@ typedef struct prof_shard {
     prof_slot *slots;
     prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
-    uint64_t check_at;   /* when the clock is next checked */
+    uint64_t check_at;   /* when the clock is next checked; its high half is that of `last_ticks` */
     uint64_t calls;
-    uint32_t start_cost_ticks;
-    uint32_t high_ticks; /* the high half of all times from `last_ticks` until `check_at` */
-    uint64_t probe_ticks;
+    uint64_t starts, start_cost_ticks; /* each start takes its cost off its parent's self time */
 
+    uint64_t probe_ticks; /* the profiler's own time, besides that */
     prof_frame *last_frame;
     uint64_t longest_path; /* or more: the greatest depth at which a path was new */
     uint32_t gate;         /* the one that the open frames belong to */

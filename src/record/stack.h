@@ -20,10 +20,10 @@ PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *ta
     PROF_STORE(frame->key, key);
 }
 
-PROF_INLINE void prof_frame_begin(const prof_shard *shard, prof_frame *frame, uint64_t now)
+/* For a timed call: the recent calls from here on are inside it. */
+PROF_INLINE void prof_frame_gather(const prof_shard *shard, prof_frame *frame)
 {
     PROF_STORE_ALONE(frame->first_call, shard->calls);
-    PROF_STORE(frame->start_ticks, now);
 }
 
 /* Shows a frame to readers. */
@@ -248,7 +248,8 @@ PROF_INLINE prof_frame *prof_open(prof_shard *shard, prof_section section, prof_
     const uint64_t flags = (tally ? 0 : PROF_GHOST) | (outer || tangled ? PROF_SPECIAL : 0);
     prof_frame *frame = parent + 1;
     prof_frame_fill(frame, section | flags, tally ? tally : prof_tally_of(parent), caller);
-    prof_frame_begin(shard, frame, shard->last_ticks);
+    prof_frame_gather(shard, frame);
+    PROF_STORE(frame->start_ticks, shard->last_ticks);
     frame->tally |= tangled ? PROF_TANGLED : 0;
     prof_push(shard, frame);
     frame->extra.outer_depth = outer_depth;

@@ -25,7 +25,7 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
  */
 PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
-    if (PROF_LIKELY((uint32_t)reading.high == shard->high_ticks))
+    if (PROF_LIKELY((uint32_t)reading.high == prof_high_half(&shard->check_at)))
         return true;
     *now = prof_ticks_of(reading);
     return false;
@@ -39,7 +39,7 @@ PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading readi
     *now = shard->last_ticks + *gap; /* past `check_at` if the counter went back */
     if (PROF_LIKELY(*now < shard->check_at))
         return true;
-    *now = (uint64_t)PROF_PEEK(shard->high_ticks) << 32 | (uint32_t)*now;
+    *now = PROF_PEEK(shard->check_at) >> 32 << 32 | (uint32_t)*now;
     return false;
 }
 
@@ -139,9 +139,7 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
     prof_remember_longest_gap(shard, now - shard->last_ticks);
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
-    shard->start_cost_ticks =
-        (uint32_t)((prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256);
-    shard->high_ticks = (uint32_t)(now >> 32);
+    shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
     shard->check_at =
         prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
 }
