@@ -37,18 +37,19 @@ PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
     return site ? prof_site_section(site) : prof_valid_section(section);
 }
 
-/* Moves the cost of a start from the parent's self time to the profiler's. */
-PROF_INLINE uint64_t prof_own_start_cost(prof_shard *shard)
+/* Returns its time. */
+PROF_INLINE uint64_t prof_count_start(prof_shard *shard)
 {
     PROF_ADD(shard->starts, 1);
-    return shard->start_cost_ticks;
+    return prof_ticks();
 }
 
+/* The cost of a start comes off its parent's self time. */
 PROF_INLINE void prof_advance_to_start(prof_shard *shard, uint64_t now)
 {
     if (prof_timeline_advance(shard, now))
         prof_timeline_own_up(shard);
-    PROF_ADD(shard->top->self_ticks, -prof_own_start_cost(shard));
+    PROF_ADD(shard->top->self_ticks, -shard->start_cost_ticks);
 }
 
 /* Starts a section in any case, on a shard that is entered, and leaves it. */
@@ -75,7 +76,7 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
     section = prof_section_of(section, site);
     prof_shard *shard = prof_enter(section);
     if (shard)
-        prof_start_at(section, prof_ticks(), shard, caller);
+        prof_start_at(section, prof_count_start(shard), shard, caller);
 }
 
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
@@ -86,6 +87,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
         prof_start_slowly(section, site, PROF_CALLER);
         return;
     }
+    PROF_ADD(shard->starts, 1);
     prof_frame *parent = shard->top;
     const prof_reading reading = prof_take_reading(ordered);
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
@@ -94,6 +96,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
         prof_start_unknown(section, site, prof_ticks_of(reading), shard, PROF_CALLER);
         return;
     }
+    __builtin_prefetch(tally);
     prof_frame_fill(parent + 1, section, tally, PROF_CALLER);
     prof_frame_gather(shard, parent + 1);
     if (!prof_high_is_routine(shard, reading, &now) ||
@@ -103,7 +106,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     }
     shard->last_ticks = now;
     PROF_STORE(parent[1].start_ticks, now);
-    PROF_ADD(parent->self_ticks, gap - prof_own_start_cost(shard));
+    PROF_ADD(parent->self_ticks, gap - shard->start_cost_ticks);
     prof_push(shard, parent + 1);
     prof_leave(shard);
 }
@@ -274,13 +277,13 @@ PROF_NOINLINE static void prof_sample_any(prof_section section, prof_site *site,
     prof_frame *parent = shard->top;
     prof_tally *tally = prof_find_tally(shard, parent->tally, section);
     if (!tally || !tally->is_sampled) {
-        prof_advance_to_start(shard, prof_ticks());
+        prof_advance_to_start(shard, prof_count_start(shard));
         prof_sample_unusual(shard, prof_section_of(section, site), n, caller);
     } else if (prof_sampling_decide(shard, tally, n) == PROF_UNTIMED) {
         prof_frame_fill(parent + 1, section | PROF_UNTIMED, tally, caller);
         prof_push(shard, parent + 1);
     } else {
-        prof_advance_to_start(shard, prof_ticks());
+        prof_advance_to_start(shard, prof_count_start(shard));
         prof_frame_fill(parent + 1, section | PROF_SAMPLE, tally, caller);
         prof_frame_gather(shard, parent + 1);
         PROF_STORE(parent[1].start_ticks, shard->last_ticks);
