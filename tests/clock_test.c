@@ -50,6 +50,67 @@ TEST(a_forward_jump_is_taken_out_and_told)
     assert_contains(page("report"), "60.0min ahead of the monotonic clock");
 }
 
+/* The injected counter's low half turns over in this time. */
+#define TURN_NS (INT64_C(1) << 31)
+
+static void start_clock_before_a_turn(uint64_t ns)
+{
+    use_injected_clock();
+    wait_for(TURN_NS - 1000 * SECONDS % TURN_NS - ns); /* it starts at 1,000 s */
+}
+
+static void step_before_each_kind_of_probe(int64_t step_ns)
+{
+    PROF_scope(outer);
+    step_counter(step_ns);
+    PROF_start(first);
+    work_for(100);
+    step_counter(step_ns);
+    PROF_next(first, second);
+    work_for(100);
+    step_counter(step_ns);
+    PROF_stop(second);
+}
+
+TEST(a_jump_that_leaves_the_counters_low_half_alone_is_seen_on_the_usual_path)
+{
+    start_clock_before_a_turn(100 * US);
+    for (int i = 0; i < 40; i++)
+        step_before_each_kind_of_probe(i == 20 ? TURN_NS : 0);
+    const char *report = page("report");
+    assert_contains(report, "'outer' saw the counter jump");
+    assert_contains(report, "'first' saw the counter jump");
+    assert_contains(report, "'second' saw the counter jump");
+    assert_int_equal(number(section(profile("json"), "outer"), "total_ns"), 40 * 200);
+}
+
+TEST(a_small_step_back_is_seen_on_the_usual_path)
+{
+    use_injected_clock();
+    for (int i = 0; i < 40; i++)
+        step_before_each_kind_of_probe(i == 20 ? -101 : 0);
+    assert_int_equal(number(profile("json"), "faults.backwards"), 3);
+    assert_lacks(page("report"), "saw the counter jump");
+}
+
+TEST(the_counters_low_half_turns_over_at_any_probe_with_no_fault)
+{
+    enum { TURNS = 10, CALLS = 40 };
+    start_clock_before_a_turn(20 * 250);
+    for (int turn = 0; turn < TURNS; turn++) {
+        for (int i = 0; i < CALLS; i++) {
+            work_for(50);
+            step_before_each_kind_of_probe(0);
+        }
+        wait_for(TURN_NS - CALLS * 250 + 25);
+    }
+    const json *now = profile("json");
+    assert_int_equal(faults(now), 0);
+    assert_int_equal(number(section(now, "outer"), "total_ns"), TURNS * CALLS * 200);
+    assert_int_equal(number(section(now, "second"), "self_ns"), TURNS * CALLS * 100);
+    assert_lacks(page("report"), "saw the counter jump");
+}
+
 TEST(a_backward_jump_inside_a_long_call_is_taken_out)
 {
     use_injected_clock();
@@ -192,4 +253,17 @@ TEST(a_probe_that_costs_under_a_tick_is_still_accounted_for)
     const json *now = profile("json");
     assert_near(number(now, "probe_ns"), 5000, 5);
     assert_near(19999 * MS - number(now, "unaccounted_ns"), 5000, 5);
+}
+
+TEST_WITH(starts_on_the_slow_path_are_accounted_for_too, "PROF_CLOCK=monotonic")
+{
+    use_injected_clock();
+    expect_start_to_cost(256 * 7);
+    for (int i = 0; i < 100; i++) {
+        work_for(US);
+        PROF_scope(slow);
+    }
+    const json *now = profile("json");
+    assert_int_equal(number(now, "probe_ns"), 100 * 7);
+    assert_int_equal(number(now, "unaccounted_ns"), 99 * US - 100 * 7);
 }

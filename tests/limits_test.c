@@ -133,6 +133,28 @@ static void fill_arena(void)
         numbered(5000 + i);
 }
 
+TEST_WITH(a_call_with_no_room_for_a_bucket_reads_the_same_before_and_after_its_filing,
+          "PROF_MEMORY_MB=1")
+{
+    use_injected_clock();
+    const prof_section late = PROF_section(late);
+    call(late, 1000);
+    call(late, 1000);
+    fill_arena();
+    const uint64_t durations[] = {5, 100, 70000, 900000, 1000};
+    const size_t with_buckets[] = {2, 2, 3, 3, 4}; /* the spare chunk serves once */
+    uint64_t total_ns = 2000;
+    for (size_t i = 0; i < COUNT_OF(durations); i++) {
+        prof_stats stats;
+        call(late, durations[i]);
+        total_ns += durations[i];
+        assert_int_equal(prof_read(late, &stats), 0);
+        assert_int_equal(stats.calls, 3 + i);
+        assert_int_equal(stats.total_ns, total_ns);
+        assert_int_equal(stats.timed, with_buckets[i]);
+    }
+}
+
 static void call_from_a_new_thread(void)
 {
     prof_span pending;

@@ -38,6 +38,41 @@ TEST(recursion_past_the_depth_limit_is_counted_as_dropped)
     assert_contains(page("report"), "'descend' started more than 16383 levels deep");
 }
 
+static void open_chain(int length)
+{
+    const char name = (char)('a' + length);
+    const prof_section link = prof_section_named(&name, 1);
+    prof_start(link);
+    work_for(1);
+    if (length > 1)
+        open_chain(length - 1);
+    prof_stop(link);
+}
+
+static void recurse_to_chain(int depth)
+{
+    PROF_scope(descend);
+    if (depth > 1)
+        recurse_to_chain(depth - 1);
+    else
+        open_chain(12);
+}
+
+TEST(a_known_path_finds_room_on_the_stack_under_recursion_of_any_depth)
+{
+    use_injected_clock();
+    for (int depth = 1; depth <= 130; depth++)
+        recurse_to_chain(depth);
+    recurse_to_chain(16383 - 5);
+    const json *now = profile("json");
+    assert_consistent(now);
+    assert_int_equal(number(section(now, "m"), "calls"), 131);
+    assert_int_equal(number(section(now, "m"), "total_ns"), 131 * 12);
+    assert_int_equal(number(section(now, "b"), "calls"), 130);
+    assert_int_equal(number(now, "faults.dropped"), 12 - 5);
+    assert_int_equal(faults(now), 12 - 5);
+}
+
 TEST(an_outer_call_that_never_ends_does_not_hide_those_inside)
 {
     use_injected_clock();
