@@ -1,7 +1,7 @@
 # Needs clang-format, clang-tidy, shellcheck, mypy and tsc, and the headers of nginx and PostgreSQL.
 
 tracked = $(filter-out prof_impl.h,$(shell git ls-files $(1) 2>/dev/null))
-HOST_SOURCES = examples/nginx/% examples/postgres/%
+HOST_SOURCES = examples/nginx/% examples/postgres/% bench/hosts/%
 TIDIED = $(filter-out $(HOST_SOURCES) $(if $(HAS_PEER),,bench/speed/peer.c),$(call tracked,'*.c'))
 TIDY = clang-tidy --quiet
 
@@ -27,7 +27,7 @@ lint-library:
 lint-hosts: nginx-modules
 	$(TIDY) examples/nginx/*.c -- -I. $(addprefix -isystem $(BUILD)/nginx/on/,objs src/core src/event \
 	    src/event/modules src/os/unix src/http src/http/modules src/http/v2)
-	$(TIDY) examples/postgres/*.c -- -I. -D_GNU_SOURCE -isystem $$(pg_config --includedir-server)
+	$(TIDY) examples/postgres/*.c bench/hosts/*.c -- -I. -D_GNU_SOURCE -isystem $$(pg_config --includedir-server)
 
 tidy/%: %
 	@$(TIDY) $< -- -I. -pthread $(WARNINGS) $(TIDY_FLAGS)
