@@ -1351,6 +1351,7 @@ typedef struct prof_tally {
      * each array exists, or both for w = 0. For the others one chunk is kept spare, so that a
      * reader can tell now whether the pending call will get a bucket. */
     uint32_t *counts[PROF_WIDTHS], *spare_chunk;
+    uint64_t chunks; /* a bit for each that may exist */
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
 
@@ -1482,6 +1483,7 @@ static bool prof_tally_make_room(prof_tally *tally, uint64_t ns)
     if (tally->counts[bits] == prof_no_counts) {
         if (!bits || !tally->spare_chunk)
             return false;
+        PROF_STORE(tally->chunks, tally->chunks | UINT64_C(2) << bits);
         PROF_STORE(tally->counts[bits], tally->spare_chunk - PROF_CHUNK_BUCKETS);
         PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
     }
@@ -1540,6 +1542,7 @@ PROF_NOINLINE static void prof_tally_lower_min(prof_tally *tally, uint64_t ticks
 {
     if (!prof_width_bits_at(prof_tally_ns(tally, ticks)) && tally->counts[0] == prof_no_counts) {
         uint32_t *counts = prof_new_chunks(2);
+        PROF_STORE(tally->chunks, tally->chunks | 3);
         if (counts)
             PROF_STORE(tally->counts[0], counts);
     }
@@ -4208,19 +4211,22 @@ PROF_INLINE void prof_read_chunk(prof_calls *calls, size_t chunk, const uint32_t
                                ((prof_u128)(weighted - count) << prof_bucket_width_bits(first));
 }
 
+PROF_INLINE uint64_t prof_chunks_of(const prof_tally *tally)
+{
+    return PROF_LOAD(tally->chunks) & ((UINT64_C(1) << PROF_CHUNKS) - 1);
+}
+
+static void prof_prefetch_buckets(const prof_tally *tally)
+{
+    for (uint64_t left = prof_chunks_of(tally); left;)
+        prof_prefetch(prof_tally_chunk(tally, prof_take_chunk(&left)), PROF_CHUNK_BYTES);
+}
+
 static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
-    uint64_t in_use = 0;
     prof_calls_clear(calls);
-    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        const uint32_t *shared = prof_tally_chunk(tally, chunk);
-        if (shared) {
-            prof_prefetch(shared, PROF_CHUNK_BYTES);
-            in_use |= UINT64_C(1) << chunk;
-        }
-    }
-    while (in_use) {
-        const size_t chunk = prof_take_chunk(&in_use);
+    for (uint64_t left = prof_chunks_of(tally); left;) {
+        const size_t chunk = prof_take_chunk(&left);
         const uint32_t *shared = prof_tally_chunk(tally, chunk);
         if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
             prof_read_chunk(calls, chunk, shared);
@@ -4814,14 +4820,25 @@ static void prof_add_section_row(prof_snapshot *snapshot, prof_section section, 
     row->packed_buckets = packed;
 }
 
+/* A large profile is out of cache, so a tally's buckets are sent for one turn before they are read,
+ * and the tally itself two. */
+static void prof_fetch_ahead(const prof_tally *tally)
+{
+    if (!PROF_HOLDS(tally))
+        return;
+    prof_prefetch(PROF_PEEK(tally->next), sizeof *tally);
+    prof_prefetch_buckets(tally);
+}
+
 /* Adds up the threads' tallies of a path in `of_path`. */
 static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, prof_section section,
                              bool is_span)
 {
     prof_calls_clear(snapshot->of_path);
-    for (const prof_tally *tally = PROF_LOAD(path->tallies);
-         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
-        prof_prefetch(tally->next, sizeof *tally);
+    const prof_tally *tally = PROF_LOAD(path->tallies);
+    prof_fetch_ahead(tally);
+    for (; PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
+        prof_fetch_ahead(PROF_PEEK(tally->next));
         prof_read_tally(snapshot->of_tally, tally, is_span, &snapshot->budget);
         prof_calls_add(snapshot->of_path, snapshot->of_tally);
         const size_t thread = PROF_PEEK(tally->thread);

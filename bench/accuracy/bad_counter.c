@@ -6,7 +6,7 @@
 
 static uint64_t faulty_ticks(uint64_t real);
 
-#define PROF_SEAM_TICKS(ticks) faulty_ticks(ticks)
+#define PROF_SEAM_READING(reading) prof_reading_of(faulty_ticks(prof_ticks_of(reading)))
 #define PROF_SEAM_NS(clock, ns) (ns)
 #include "prof_impl.h"
 
@@ -90,7 +90,7 @@ static void *make_calls(void *durations)
         const double start = now_ns();
         change_core();
         if (call == CALLS / 2 && !struck_at_ticks)
-            struck_at_ticks = prof_counter_value(prof_counter_read());
+            struck_at_ticks = prof_ticks_of(prof_counter_read());
         sleep_ns(1 * MS);
         ((double *)durations)[call] = now_ns() - start;
         PROF_stop(routine);

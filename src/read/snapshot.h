@@ -64,14 +64,25 @@ static void prof_add_section_row(prof_snapshot *snapshot, prof_section section, 
     row->packed_buckets = packed;
 }
 
+/* A large profile is out of cache, so a tally's buckets are sent for one turn before they are read,
+ * and the tally itself two. */
+static void prof_fetch_ahead(const prof_tally *tally)
+{
+    if (!PROF_HOLDS(tally))
+        return;
+    prof_prefetch(PROF_PEEK(tally->next), sizeof *tally);
+    prof_prefetch_buckets(tally);
+}
+
 /* Adds up the threads' tallies of a path in `of_path`. */
 static void prof_sum_tallies(prof_snapshot *snapshot, const prof_path *path, prof_section section,
                              bool is_span)
 {
     prof_calls_clear(snapshot->of_path);
-    for (const prof_tally *tally = PROF_LOAD(path->tallies);
-         PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
-        prof_prefetch(tally->next, sizeof *tally);
+    const prof_tally *tally = PROF_LOAD(path->tallies);
+    prof_fetch_ahead(tally);
+    for (; PROF_MAY_FOLLOW(&snapshot->budget, tally); tally = PROF_PEEK(tally->next)) {
+        prof_fetch_ahead(PROF_PEEK(tally->next));
         prof_read_tally(snapshot->of_tally, tally, is_span, &snapshot->budget);
         prof_calls_add(snapshot->of_path, snapshot->of_tally);
         const size_t thread = PROF_PEEK(tally->thread);

@@ -87,19 +87,22 @@ PROF_INLINE void prof_read_chunk(prof_calls *calls, size_t chunk, const uint32_t
                                ((prof_u128)(weighted - count) << prof_bucket_width_bits(first));
 }
 
+PROF_INLINE uint64_t prof_chunks_of(const prof_tally *tally)
+{
+    return PROF_LOAD(tally->chunks) & ((UINT64_C(1) << PROF_CHUNKS) - 1);
+}
+
+static void prof_prefetch_buckets(const prof_tally *tally)
+{
+    for (uint64_t left = prof_chunks_of(tally); left;)
+        prof_prefetch(prof_tally_chunk(tally, prof_take_chunk(&left)), PROF_CHUNK_BYTES);
+}
+
 static void prof_read_buckets(prof_calls *calls, const prof_tally *tally, prof_budget *budget)
 {
-    uint64_t in_use = 0;
     prof_calls_clear(calls);
-    for (size_t chunk = 0; chunk < PROF_CHUNKS; chunk++) {
-        const uint32_t *shared = prof_tally_chunk(tally, chunk);
-        if (shared) {
-            prof_prefetch(shared, PROF_CHUNK_BYTES);
-            in_use |= UINT64_C(1) << chunk;
-        }
-    }
-    while (in_use) {
-        const size_t chunk = prof_take_chunk(&in_use);
+    for (uint64_t left = prof_chunks_of(tally); left;) {
+        const size_t chunk = prof_take_chunk(&left);
         const uint32_t *shared = prof_tally_chunk(tally, chunk);
         if (prof_arena_holds(shared, PROF_CHUNK_BYTES))
             prof_read_chunk(calls, chunk, shared);

@@ -56,6 +56,7 @@ typedef struct prof_tally {
      * each array exists, or both for w = 0. For the others one chunk is kept spare, so that a
      * reader can tell now whether the pending call will get a bucket. */
     uint32_t *counts[PROF_WIDTHS], *spare_chunk;
+    uint64_t chunks; /* a bit for each that may exist */
     prof_carry *carries;
     uint64_t unbinned; /* a bucket from 0 up, for calls that found no room for their own */
 
@@ -187,6 +188,7 @@ static bool prof_tally_make_room(prof_tally *tally, uint64_t ns)
     if (tally->counts[bits] == prof_no_counts) {
         if (!bits || !tally->spare_chunk)
             return false;
+        PROF_STORE(tally->chunks, tally->chunks | UINT64_C(2) << bits);
         PROF_STORE(tally->counts[bits], tally->spare_chunk - PROF_CHUNK_BUCKETS);
         PROF_STORE(tally->spare_chunk, prof_new_chunks(1));
     }
@@ -245,6 +247,7 @@ PROF_NOINLINE static void prof_tally_lower_min(prof_tally *tally, uint64_t ticks
 {
     if (!prof_width_bits_at(prof_tally_ns(tally, ticks)) && tally->counts[0] == prof_no_counts) {
         uint32_t *counts = prof_new_chunks(2);
+        PROF_STORE(tally->chunks, tally->chunks | 3);
         if (counts)
             PROF_STORE(tally->counts[0], counts);
     }
