@@ -66,6 +66,9 @@ static void report(path *of)
 
 int main(void)
 {
+    /* A page fault in noting a call would be in prof's figure, and not in the true one. */
+    memset(cheap_path.call_ns, 1, sizeof cheap_path.call_ns);
+    memset(costly_path.call_ns, 1, sizeof costly_path.call_ns);
     cheap_path.task = arithmetic_lasting(20 * US);
     costly_path.task = times(9, cheap_path.task);
     for (int call = 0; call < CALLS; call++) {

@@ -5,7 +5,7 @@
 #include "row.h"
 #include "work.h"
 
-enum { PAIRS = 5, ROUNDS = 31 };
+enum { PAIRS = 11, ROUNDS = 31 };
 #define ROUND_NS (2 * MS)
 
 INLINED double time_calls(work task, long calls, bool probed)
