@@ -1304,7 +1304,7 @@ static prof_path *prof_path_of(uint32_t parent, prof_section section)
  * The sum of the durations is not stored. It is each bucket's count times its lowest value, plus
  * `excess_ns`; so a reader's total agrees with the buckets that it saw, however it raced.
  *
- * Work that depends on a counter read adds to a probe's cost; other work hides behind the read. So
+ * Work that needs a counter read has to wait for it, while other work runs beside the read. So
  * a stop leaves its own duration pending and files the one before, in this order:
  *
  *     1. excess_ns = settled_excess_ns + the excess of the pending call
@@ -1382,8 +1382,7 @@ typedef struct prof_tally {
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
-/* Stands in for buckets that do not exist yet. A count of 0 takes the slow path, which makes them.
- */
+/* Stands in for buckets not yet made. A count of 0 takes the slow path, which makes them. */
 static const uint32_t prof_no_counts[2 * PROF_CHUNK_BUCKETS] = {0};
 
 static uint32_t *prof_new_chunks(size_t count)
@@ -2419,9 +2418,8 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
     return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
 }
 
-/* The usual path makes the same test in two steps, one for each half of a reading, as that is
- * sooner done than joining them. `now` is the reading's time if a step fails, or the second passes.
- */
+/* The usual path makes the same test in two steps, one for each half of a reading, which is quicker
+ * than joining them. A step that fails sets `now` to the reading, as does passing both. */
 PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
     if (PROF_LIKELY((uint32_t)reading.high == prof_high_half(&shard->check_at)))
@@ -3342,7 +3340,7 @@ PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
     return site ? prof_site_section(site) : prof_valid_section(section);
 }
 
-/* Returns its time. */
+/* Counts a start off the usual path, and returns its time. */
 PROF_INLINE uint64_t prof_count_start(prof_shard *shard)
 {
     PROF_ADD(shard->starts, 1);

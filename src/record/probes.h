@@ -37,7 +37,7 @@ PROF_INLINE prof_section prof_section_of(prof_section section, prof_site *site)
     return site ? prof_site_section(site) : prof_valid_section(section);
 }
 
-/* Returns its time. */
+/* Counts a start off the usual path, and returns its time. */
 PROF_INLINE uint64_t prof_count_start(prof_shard *shard)
 {
     PROF_ADD(shard->starts, 1);

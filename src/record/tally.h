@@ -4,7 +4,7 @@
  * The sum of the durations is not stored. It is each bucket's count times its lowest value, plus
  * `excess_ns`; so a reader's total agrees with the buckets that it saw, however it raced.
  *
- * Work that depends on a counter read adds to a probe's cost; other work hides behind the read. So
+ * Work that needs a counter read has to wait for it, while other work runs beside the read. So
  * a stop leaves its own duration pending and files the one before, in this order:
  *
  *     1. excess_ns = settled_excess_ns + the excess of the pending call
@@ -87,8 +87,7 @@ typedef struct prof_tally {
 
 #define PROF_CHUNK_BYTES (PROF_CHUNK_BUCKETS * sizeof(uint32_t))
 
-/* Stands in for buckets that do not exist yet. A count of 0 takes the slow path, which makes them.
- */
+/* Stands in for buckets not yet made. A count of 0 takes the slow path, which makes them. */
 static const uint32_t prof_no_counts[2 * PROF_CHUNK_BUCKETS] = {0};
 
 static uint32_t *prof_new_chunks(size_t count)

@@ -20,9 +20,8 @@ PROF_INLINE bool prof_time_is_routine(const prof_shard *shard, uint64_t now)
     return PROF_LIKELY(now >= shard->last_ticks) && PROF_LIKELY(now < shard->check_at);
 }
 
-/* The usual path makes the same test in two steps, one for each half of a reading, as that is
- * sooner done than joining them. `now` is the reading's time if a step fails, or the second passes.
- */
+/* The usual path makes the same test in two steps, one for each half of a reading, which is quicker
+ * than joining them. A step that fails sets `now` to the reading, as does passing both. */
 PROF_INLINE bool prof_high_is_routine(const prof_shard *shard, prof_reading reading, uint64_t *now)
 {
     if (PROF_LIKELY((uint32_t)reading.high == prof_high_half(&shard->check_at)))
