@@ -225,6 +225,13 @@ TEST(a_slow_entry_never_mixes_two_calls)
 {
     pthread_t writer;
     use_injected_clock();
+    {
+        /* A page leaves out, and counts as omitted, calls on a path that is newer than the page. */
+        PROF_scope(story);
+        PROF_scope(part);
+        char note[100];
+        prof_note(memset(note, 'a', sizeof note), sizeof note);
+    }
     assert_int_equal(pthread_create(&writer, NULL, tell_rising_stories, NULL), 0);
     for (int seen = 0; seen < 5000; json_free_all()) {
         FOR_EACH (slow, at(profile("json?limit=40"), "slow")) {
@@ -317,4 +324,31 @@ TEST(a_chained_section_never_shows_the_age_of_the_one_before)
         PROF_stop(young);
     }
     assert_true(looks >= 10);
+}
+
+static void tell_first_story_with_a_part(void)
+{
+    PROF_scope(story);
+    PROF_scope(part);
+    work_for(5000);
+}
+
+static bool part_was_too_new;
+
+static void read_first_story(void)
+{
+    FOR_EACH (slow, at(profile("json"), "slow")) {
+        if (number(slow, "duration_ns") != 5000 || strcmp(string(slow, "name"), "story") != 0)
+            continue;
+        assert_int_equal(at(slow, "calls")->count + number(slow, "omitted_calls"), 1);
+        part_was_too_new = !at(slow, "calls")->count;
+    }
+}
+
+TEST(a_slow_entry_counts_as_omitted_a_call_whose_path_is_newer_than_the_page)
+{
+    use_injected_clock();
+    tell_slower_stories();
+    assert_true(read_interrupted(50, tell_first_story_with_a_part, read_first_story));
+    assert_true(part_was_too_new);
 }
