@@ -1423,7 +1423,10 @@ PROF_INLINE uint32_t *prof_tally_count(const prof_tally *tally, uint64_t ns)
 PROF_INLINE const uint32_t *prof_tally_chunk(const prof_tally *tally, size_t chunk)
 {
     const uint32_t *counts = PROF_LOAD(tally->counts[prof_sub_or_zero(chunk, 1)]);
-    return !counts || counts == prof_no_counts ? NULL : counts + (chunk ? PROF_CHUNK_BUCKETS : 0);
+    if (counts == prof_no_counts)
+        return NULL;
+    /* A spoiled pointer may wrap. NOLINTNEXTLINE(performance-no-int-to-ptr) */
+    return (const uint32_t *)((uintptr_t)counts + (chunk ? PROF_CHUNK_BYTES : 0));
 }
 
 PROF_INLINE uint64_t prof_carried_count(uint64_t flips, uint32_t count)
