@@ -100,8 +100,9 @@ static prof_tally *prof_tally_make(prof_path *path, uint32_t thread, prof_tally_
     prof_tally *tally = path ? PROF_NEW(prof_tally, PROF_FOR_COUNTS) : NULL;
     if (!tally)
         return NULL;
+    uint32_t *none = (uint32_t *)(uintptr_t)prof_no_counts; /* NOLINT(performance-no-int-to-ptr) */
     for (size_t width = 0; width < PROF_WIDTHS; width++)
-        tally->counts[width] = (uint32_t *)(uintptr_t)prof_no_counts;
+        tally->counts[width] = none;
     tally->spare_chunk = prof_new_chunks(1);
     tally->min_ticks = UINT64_MAX;
     tally->kind = (uint8_t)kind;
