@@ -117,7 +117,9 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
 #define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
 #define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
+#define PROF_OWN(word) (word) /* its writer's load, which a comparison can then do for itself */
 #else
+#define PROF_OWN(word) PROF_PEEK(word)
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
 #define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
 #define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))
@@ -2924,7 +2926,7 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
 {
     const uint32_t *entry = prof_thread.entry;
     *ordered = true;
-    if (PROF_UNLIKELY(*entry != gate)) {
+    if (PROF_UNLIKELY(PROF_OWN(*entry) != gate)) {
         if (PROF_PEEK(*entry) != (gate ^ PROF_GATE_UNORDERED))
             return NULL;
         *ordered = false;

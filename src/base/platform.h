@@ -77,7 +77,9 @@ __extension__ typedef unsigned __int128 prof_u128;
 #define PROF_INCREMENT_32(counter) PROF_IN_PLACE("add", "l", counter, 1)
 #define PROF_SET_32(word, bits) PROF_IN_PLACE("or", "l", word, bits)
 #define PROF_CLEAR_32(word, bits) PROF_IN_PLACE("and", "l", word, ~(bits))
+#define PROF_OWN(word) (word) /* its writer's load, which a comparison can then do for itself */
 #else
+#define PROF_OWN(word) PROF_PEEK(word)
 #define PROF_ADD(counter, amount) PROF_STORE(counter, (counter) + (amount))
 #define PROF_INCREMENT_32(counter) PROF_ADD(counter, 1)
 #define PROF_SET_32(word, bits) PROF_STORE(word, (word) | (bits))

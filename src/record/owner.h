@@ -73,7 +73,7 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
 {
     const uint32_t *entry = prof_thread.entry;
     *ordered = true;
-    if (PROF_UNLIKELY(*entry != gate)) {
+    if (PROF_UNLIKELY(PROF_OWN(*entry) != gate)) {
         if (PROF_PEEK(*entry) != (gate ^ PROF_GATE_UNORDERED))
             return NULL;
         *ordered = false;
