@@ -38,11 +38,14 @@
 
 #define PROF_VERSION_MAJOR 0
 #define PROF_VERSION_MINOR 1
-#define PROF_VERSION_PATCH 0
-#define PROF_VERSION "0.1.0"
+#define PROF_VERSION_PATCH 1
+#define PROF_VERSION "0.1.1"
 
 /* How much of a note is kept. */
 #define PROF_NOTE_BYTES 256
+
+/* As the length of a note: it is a C string, which prof measures only if it has to. */
+#define PROF_TO_NUL ((size_t)-1)
 
 /* The handle of a name: valid in every thread and worker, for the life of the process. */
 typedef uint32_t prof_section;
@@ -124,6 +127,12 @@ PROF_API void prof_unwind(int mark);
 /* Labels the work in hand in the slow log. Call it inside the section. Copies it. */
 PROF_API void prof_note(const char *text, size_t len);
 
+/* A note and then a stop, for less: an outermost section reads the text only if the call was slow.
+ */
+#define PROF_stop_noted(name, text, len)                                                           \
+    PROF_AT_SITE(#name, prof_site_stop_noted(&prof_here, text, len))
+PROF_INLINE void prof_stop_noted(prof_section section, const char *text, size_t len);
+
 /* Names the calling thread in reports. Copies up to 63 bytes. */
 PROF_API void prof_thread_name(const char *name);
 
@@ -178,6 +187,7 @@ extern PROF_API const uint32_t *prof_gate;
 PROF_PROBE void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate);
 PROF_PROBE void prof_probe_sampled(uint64_t section, prof_site *site, int64_t n, uint32_t gate);
 PROF_PROBE void prof_probe_stop(uint64_t section, prof_site *site, uint32_t gate);
+PROF_PROBE int prof_probe_noted(uint64_t section, const char *text, size_t len, uint32_t gate);
 PROF_PROBE void prof_probe_next(prof_site *sites, uint32_t gate);
 PROF_PROBE prof_section prof_site_resolve(prof_site *site);
 
@@ -221,6 +231,26 @@ PROF_INLINE void prof_site_start_sampled(prof_site *site, int64_t n)
 PROF_INLINE void prof_site_stop(prof_site *site)
 {
     PROF_IF_ON(prof_probe_stop(PROF_PEEK(site->section), site, prof_on));
+}
+
+/* Whether the stop has yet to be made. */
+PROF_INLINE int prof_note_before_stop(prof_section section, const char *text, size_t len)
+{
+    const uint32_t gate = PROF_GATE_NOW();
+    return __builtin_expect(gate != 0, 1) &&
+           !__builtin_expect(prof_probe_noted(section, text, len, gate), 1);
+}
+
+PROF_INLINE void prof_stop_noted(prof_section section, const char *text, size_t len)
+{
+    if (prof_note_before_stop(section, text, len))
+        prof_stop(section);
+}
+
+PROF_INLINE void prof_site_stop_noted(prof_site *site, const char *text, size_t len)
+{
+    if (prof_note_before_stop(PROF_PEEK(site->section), text, len))
+        prof_site_stop(site);
 }
 
 PROF_INLINE prof_section prof_site_section(prof_site *site)
@@ -300,6 +330,7 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 
 #define PROF_start(name) ((void)0)
 #define PROF_stop(name) ((void)0)
+#define PROF_stop_noted(name, ...) PROF_SKIP(__VA_ARGS__)
 #define PROF_next(from, to) ((void)0)
 #define PROF_scope(name) PROF_SCOPE(1, PROF_UNIQUE)
 #define PROF_start_sampled(name, n) PROF_SKIP(n)
@@ -308,6 +339,7 @@ PROF_INLINE void prof_scope_end(const uint32_t *scope)
 #define prof_section_named(...) (PROF_SKIP(__VA_ARGS__), prof_no_section())
 #define prof_start(...) PROF_SKIP(__VA_ARGS__)
 #define prof_stop(...) PROF_SKIP(__VA_ARGS__)
+#define prof_stop_noted(...) PROF_SKIP(__VA_ARGS__)
 #define prof_span_begin(...) PROF_SKIP(__VA_ARGS__)
 #define prof_span_end(...) PROF_SKIP(__VA_ARGS__)
 #define prof_span_end_noted(...) PROF_SKIP(__VA_ARGS__)

@@ -764,7 +764,8 @@ typedef struct prof_anchor {
     uint64_t ticks, ns, doubt_ticks;
 } prof_anchor;
 
-/* Fixed at load. */
+/* Fixed at load. Having first values puts it beside prof_gate, on a page that probes touch anyway.
+ */
 static struct prof_clock_in_use {
     uint64_t ns_per_tick_q32;
     uint64_t hz, brief_ticks;
@@ -772,7 +773,7 @@ static struct prof_clock_in_use {
     const char *reason;
     uint64_t resolution_ns;
     prof_anchor loaded;
-} prof_clock;
+} prof_clock = {UINT64_C(1) << 32, PROF_SECOND, UINT32_MAX, false, true, false, "", 1, {0, 0, 0}};
 
 static uint64_t prof_kernel_ns(clockid_t clock)
 {
@@ -820,7 +821,7 @@ PROF_INLINE uint64_t prof_signed_ticks_to_ns(uint64_t ticks)
     return (int64_t)ticks < 0 ? -prof_ticks_to_ns(-ticks) : prof_ticks_to_ns(ticks);
 }
 
-static uint64_t prof_ns_to_ticks(uint64_t ns)
+PROF_INLINE uint64_t prof_ns_to_ticks(uint64_t ns)
 {
     return ns / PROF_SECOND * prof_clock.hz + ns % PROF_SECOND * prof_clock.hz / PROF_SECOND;
 }
@@ -1637,8 +1638,8 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t key;
     uintptr_t tally; /* its address, with PROF_TANGLED added if so */
     uint64_t start_ticks;
-    uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
-    uint64_t first_call; /* the shard's `calls` when it began */
+    uint64_t self_ticks;  /* so far; may dip below zero, as probes' costs come off it */
+    uint64_t recent_from; /* the shard's `recent_bytes` when it began */
     prof_caller caller;
     uint32_t depth;
 
@@ -1686,10 +1687,12 @@ typedef struct prof_shard {
     prof_slot *slots;
     prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
-    uint64_t check_at;   /* when the clock is next checked; its high half is that of `last_ticks` */
-    uint64_t calls;
+    uint64_t check_at; /* when a check of the clock is due; its high half is that of `last_ticks` */
+    uint64_t recent_bytes;             /* where the next call goes in `recent`, before it wraps */
     uint64_t starts, start_cost_ticks; /* each start takes its cost off its parent's self time */
 
+    uint64_t check_by; /* until when a check may be put off */
+    uint64_t longest_gap_ticks;
     uint64_t probe_ticks; /* the profiler's own time, besides that */
     prof_frame *last_frame;
     uint64_t longest_path; /* or more: the greatest depth at which a path was new */
@@ -1699,9 +1702,9 @@ typedef struct prof_shard {
     uint32_t too_deep; /* open sections that have no frame */
     uint64_t random;
     prof_anchor anchor, span_anchor;
+    bool saw_slip;                            /* then no check is put off again */
     uint64_t jumped_from_ticks, jumped_ticks; /* the latest jump that a span saw */
     uint64_t cpu_ns, cpu_read_ticks, waited_at_ns;
-    uint64_t longest_gap_ticks;
     prof_section longest_gap_after;
 
     prof_pardons pardons;
@@ -1756,6 +1759,18 @@ static uint64_t prof_section_cost_ns(void)
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
 {
     return shard->top - (shard->top->depth - depth);
+}
+
+/* The call that ended `back` calls ago; 1 is the latest. */
+PROF_INLINE const prof_recent_call *prof_recent_at(const prof_shard *shard, uint64_t back)
+{
+    return &shard->recent[(shard->recent_bytes / sizeof *shard->recent - back) % PROF_RECENT_CALLS];
+}
+
+/* How many calls have ended inside a timed one. */
+PROF_INLINE uint64_t prof_calls_inside(const prof_shard *shard, const prof_frame *frame)
+{
+    return (shard->recent_bytes - frame->recent_from) / sizeof *shard->recent;
 }
 
 PROF_INLINE prof_section prof_frame_section(const prof_frame *frame)
@@ -2187,7 +2202,7 @@ PROF_NOINLINE static uint64_t prof_cutoff_ticks(const prof_shard *shard, uint64_
 {
     uint64_t longest[PROF_KEPT_CALLS + 1] = {0};
     for (uint64_t back = 1; back <= count; back++) {
-        const uint64_t ticks = shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks;
+        const uint64_t ticks = prof_recent_at(shard, back)->ticks;
         size_t at = PROF_KEPT_CALLS;
         for (; at > 0 && longest[at - 1] < ticks; at--)
             longest[at] = longest[at - 1];
@@ -2204,9 +2219,9 @@ PROF_INLINE uint32_t prof_story_keep_calls(prof_story *story, const prof_shard *
     const uint64_t cutoff = count > PROF_KEPT_CALLS ? prof_cutoff_ticks(shard, count) : 0;
     uint32_t kept = 0, ties = PROF_KEPT_CALLS;
     for (uint64_t back = 1; count > PROF_KEPT_CALLS && back <= count; back++)
-        ties -= shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks > cutoff;
+        ties -= prof_recent_at(shard, back)->ticks > cutoff;
     for (uint64_t back = 1; back <= count; back++) {
-        const prof_recent_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
+        const prof_recent_call *call = prof_recent_at(shard, back);
         if (call->ticks < cutoff || (call->ticks == cutoff && !ties))
             continue;
         ties -= call->ticks == cutoff;
@@ -2219,7 +2234,7 @@ PROF_INLINE void prof_story_write(prof_story *story, const prof_shard *shard,
                                   const prof_ended_call *call)
 {
     const prof_frame *frame = call->frame;
-    const uint64_t inside = frame ? shard->calls - frame->first_call : 0;
+    const uint64_t inside = frame ? prof_calls_inside(shard, frame) : 0;
     const uint64_t version = story->version | 1; /* odd already if a writer died in it */
     PROF_STORE(story->version, version);
     PROF_STORE(story->head.tally, call->tally);
@@ -2313,7 +2328,7 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
 
 PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame *frame)
 {
-    return !(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS;
+    return !(frame->key & PROF_UNTIMED) && prof_calls_inside(shard, frame) > PROF_RECENT_CALLS;
 }
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
@@ -2364,7 +2379,7 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
     const bool first = prof_has_never_ended(prof_tally_of(frame));
     prof_tally_of(frame)->is_loop |= prof_holds_many_calls(shard, frame);
     if (first && !prof_tally_of(frame)->is_loop && shard->slow_log &&
-        shard->calls != frame->first_call)
+        prof_calls_inside(shard, frame))
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 
     prof_slow_log_renew(prof_tally_of(frame), shard->last_ticks);
@@ -2384,33 +2399,14 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
     return prof_slow_log_offer(shard, &call);
 }
 
-PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, size_t len)
-{
-    const prof_frame *top = shard->top;
-    const uint64_t start = top->key & PROF_UNTIMED ? shard->last_ticks : top->start_ticks;
-
-    /* Two calls of one section, each with a note, are two pieces of work. */
-    if (top->depth > 1 && shard->note.tally == prof_tally_of(top) &&
-        shard->note.frame_start_ticks != start &&
-        shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
-        prof_tally_of(top - 1)->is_loop = true;
-
-    if (shard->note.frame_start_ticks != start)
-        shard->note.previous_start_ticks = shard->note.frame_start_ticks;
-    shard->note.tally = prof_tally_of(top);
-    shard->note.frame_start_ticks = start;
-    shard->note.depth = top->depth;
-    shard->note.len = (uint32_t)len;
-    prof_copy(shard->note.text, text, len);
-}
-
 /* src/record/timeline.h */
-/* A thread's timeline: the gap between two probes is charged to the innermost open frame. About
- * once a millisecond a probe also checks the counter against the kernel's clock, and if asked,
- * reads the thread's CPU time. A jump of the counter makes a check due, so it never reaches a
- * figure. */
+/* A thread's timeline: the gap between two probes is charged to the innermost open frame. Now and
+ * then a probe also checks the counter against the kernel's clock, and if asked, reads the thread's
+ * CPU time. A long jump of the counter makes a check due, so it never reaches a section. */
 
+/* When a check is due, and how long it may be put off. */
 #define PROF_CHECK_EVERY_NS PROF_MILLISECOND
+#define PROF_CHECK_AT_LATEST_NS (10 * PROF_MILLISECOND)
 
 /* The CPU clock is a system call, of up to 1.5 us in a guest. A wait longer than the spacing ends
  * at a probe that reads it, so reads are close while a thread has waited lately, and sparse
@@ -2449,7 +2445,7 @@ PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading readi
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
 static void prof_timeline_restart(prof_shard *shard)
 {
-    shard->last_ticks = shard->check_at = 0;
+    shard->last_ticks = shard->check_at = shard->check_by = 0;
 }
 
 /* Moves the thread's past along with a counter that stepped. */
@@ -2478,6 +2474,7 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
         return;
     const uint64_t gap = now - shard->last_ticks;
     const int64_t slip = prof_clock_slip(&before, &shard->anchor);
+    shard->saw_slip |= slip != 0;
     if (now < shard->last_ticks) {
         prof_count_fault(prof_innermost_section(shard), PROF_BACKWARDS);
         if (shard->top->depth)
@@ -2487,7 +2484,9 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
     } else if (slip) {
         prof_count_fault(prof_innermost_section(shard), PROF_CLOCK_JUMPED);
         /* It is taken out only if this gap is where it most likely came. */
-        if (slip <= (int64_t)gap && gap >= (now - before.ticks) / 2)
+        const uint64_t stands_out =
+            prof_min((now - before.ticks) / 2, prof_ns_to_ticks(PROF_CHECK_EVERY_NS));
+        if (slip <= (int64_t)gap && gap >= stands_out)
             prof_timeline_shift(shard, (uint64_t)slip);
     }
 }
@@ -2516,7 +2515,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
 /* Remembers where the longest stretch outside all sections began, for the report to point at. */
 static void prof_remember_longest_gap(prof_shard *shard, uint64_t gap)
 {
-    const prof_tally *latest = shard->recent[(shard->calls - 1) % PROF_RECENT_CALLS].tally;
+    const prof_tally *latest = prof_recent_at(shard, 1)->tally;
     if (shard->top->depth || !latest || gap <= shard->longest_gap_ticks)
         return;
     shard->longest_gap_ticks = gap;
@@ -2532,6 +2531,11 @@ static uint64_t prof_check_spacing_ns(const prof_shard *shard)
                : PROF_BUSY_CPU_READ_EVERY_NS;
 }
 
+PROF_INLINE void prof_check_next_at(prof_shard *shard, uint64_t now, uint64_t ticks)
+{
+    shard->check_at = prof_min(now + ticks, now | UINT32_MAX);
+}
+
 PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 {
     prof_check_counter(shard, now);
@@ -2543,14 +2547,28 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
-    shard->check_at =
-        prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
+    prof_check_next_at(shard, now, prof_ns_to_ticks(prof_check_spacing_ns(shard)));
+    const bool may_put_off = !prof_settings.cpu_time && !shard->saw_slip;
+    shard->check_by = may_put_off ? now + prof_ns_to_ticks(PROF_CHECK_AT_LATEST_NS) : 0;
+}
+
+/* With cold caches a check takes 0.4 us, so one that is due may wait: unless this gap could hold a
+ * long jump that would land in a section, or is the longest yet outside them. */
+PROF_INLINE bool prof_put_off_check(prof_shard *shard, uint64_t now)
+{
+    const uint64_t spacing = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
+    const uint64_t long_gap =
+        shard->top->depth ? spacing : prof_max(spacing, shard->longest_gap_ticks);
+    if (now - shard->last_ticks >= long_gap || now >= shard->check_by)
+        return false;
+    prof_check_next_at(shard, now, spacing);
+    return true;
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
 PROF_INLINE bool prof_timeline_advance(prof_shard *shard, uint64_t now)
 {
-    const bool checks = !prof_time_is_routine(shard, now);
+    const bool checks = !prof_time_is_routine(shard, now) && !prof_put_off_check(shard, now);
     if (checks)
         prof_timeline_check(shard, now);
     PROF_ADD(shard->top->self_ticks, now - shard->last_ticks);
@@ -2588,7 +2606,7 @@ PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *ta
 /* For a timed call: the recent calls from here on are inside it. */
 PROF_INLINE void prof_frame_gather(const prof_shard *shard, prof_frame *frame)
 {
-    PROF_STORE_ALONE(frame->first_call, shard->calls);
+    PROF_STORE_ALONE(frame->recent_from, shard->recent_bytes);
 }
 
 /* Shows a frame to readers. */
@@ -2597,14 +2615,24 @@ PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame)
     PROF_STORE(shard->top, frame);
 }
 
+/* The entry at a byte offset. Pinned at each use, the sum becomes part of that instruction. */
+PROF_INLINE prof_recent_call *prof_recent_entry(prof_shard *shard, size_t *offset)
+{
+    PROF_PIN(*offset);
+    return (prof_recent_call *)(void *)((char *)shard + (offsetof(prof_shard, recent) + *offset));
+}
+
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *kept = &shard->recent[shard->calls % PROF_RECENT_CALLS];
-    PROF_STORE_ALONE(kept->tally, call.tally);
-    PROF_STORE_ALONE(kept->end_ticks, call.end_ticks);
-    PROF_STORE_ALONE(kept->ticks, call.ticks);
-    PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
-    PROF_ADD(shard->calls, 1);
+    size_t offset = shard->recent_bytes % sizeof shard->recent;
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->tally, call.tally);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->end_ticks, call.end_ticks);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->ticks, call.ticks);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->depth_and_wait, call.depth_and_wait);
+    PROF_ADD(shard->recent_bytes, sizeof call);
+
+    /* In a busy host, the ring has left the caches by the time that it comes round. */
+    __builtin_prefetch((const char *)prof_recent_entry(shard, &offset) + PROF_CACHE_LINE);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */
@@ -2935,6 +2963,12 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
         __builtin_unreachable(); /* spares the caller a second test */
     prof_mark_busy(prof_shard_at(entry));
     return prof_shard_at(entry);
+}
+
+/* For entry points whose callers have not tested the switch. */
+PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
+{
+    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
 }
 
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
@@ -3388,6 +3422,15 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
         prof_start_at(section, prof_count_start(shard), shard, caller);
 }
 
+/* Ends a start whose frame is filled in, when the clock may be due for a check. */
+PROF_ENTRY_POINT static void prof_start_late(uint64_t now, prof_shard *shard)
+{
+    prof_advance_to_start(shard, now);
+    PROF_STORE(shard->top[1].start_ticks, shard->last_ticks);
+    prof_push(shard, shard->top + 1);
+    prof_leave(shard);
+}
+
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     bool ordered;
@@ -3410,7 +3453,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_frame_gather(shard, parent + 1);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
-        prof_start_at(section, now, shard, PROF_CALLER);
+        prof_start_late(now, shard);
         return;
     }
     shard->last_ticks = now;
@@ -3420,9 +3463,10 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
-PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
-                                uint64_t *now)
+/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. After a frame
+ * known to be `outermost`, no recent call is wanted, and the ring starts over in a warm line. */
+PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, bool outermost,
+                                prof_reading reading, uint64_t *now)
 {
     prof_tally *tally = prof_tally_at(frame->tally);
     const prof_graded pending = prof_pending_duration(tally);
@@ -3443,6 +3487,8 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
     const prof_recent_call call = {tally, *now, ticks, frame->depth};
+    if (outermost)
+        shard->recent_bytes = 0;
     prof_remember_call(shard, call);
     return true;
 }
@@ -3490,7 +3536,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, false, prof_take_reading(ordered), &now))) {
             prof_stop_at(now, shard);
             return;
         }
@@ -3549,7 +3595,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
         return;
     }
     uint64_t now;
-    if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
+    if (PROF_UNLIKELY(!prof_try_close(shard, frame, false, reading, &now))) {
         prof_next_at(sites, now, shard, PROF_CALLER);
         return;
     }
@@ -3644,6 +3690,97 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_sampled(uint64_t section, prof_site 
     prof_leave(shard);
 }
 
+/* src/record/notes.h */
+/* Taking notes. A shard holds its latest one, for the slow log to copy if the call proves slow. */
+
+/* How much of a caller's text makes the note. */
+PROF_INLINE uint32_t prof_note_len(const char *text, size_t len)
+{
+    if (!text)
+        return 0;
+    return (uint32_t)(len == PROF_TO_NUL ? strnlen(text, PROF_NOTE_BYTES)
+                                         : prof_min(len, PROF_NOTE_BYTES));
+}
+
+PROF_INLINE void prof_take_note(prof_shard *shard, const char *text, size_t len)
+{
+    const prof_frame *top = shard->top;
+    const uint64_t start = top->key & PROF_UNTIMED ? shard->last_ticks : top->start_ticks;
+
+    /* Two calls of one section, each with a note, are two pieces of work. */
+    if (top->depth > 1 && shard->note.tally == prof_tally_of(top) &&
+        shard->note.frame_start_ticks != start &&
+        shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
+        prof_tally_of(top - 1)->is_loop = true;
+
+    if (shard->note.frame_start_ticks != start)
+        shard->note.previous_start_ticks = shard->note.frame_start_ticks;
+    shard->note.tally = prof_tally_of(top);
+    shard->note.frame_start_ticks = start;
+    shard->note.depth = top->depth;
+    shard->note.len = prof_note_len(text, len);
+    if (shard->note.len)
+        prof_copy(shard->note.text, text, shard->note.len);
+}
+
+PROF_ENTRY_POINT static void prof_note_and_leave(const char *text, size_t len, prof_shard *shard)
+{
+    prof_take_note(shard, text, len);
+    prof_leave(shard);
+}
+
+PROF_NOINLINE static void prof_note_slowly(const char *text, size_t len)
+{
+    prof_shard *shard = prof_own_shard() ? prof_enter(0) : NULL;
+    if (shard)
+        prof_note_and_leave(text, len, shard);
+}
+
+PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
+{
+    const uint32_t gate = PROF_GATE_NOW();
+    bool ordered;
+    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
+    if (PROF_LIKELY(shard))
+        prof_note_and_leave(text, len, shard);
+    else if (gate)
+        prof_note_slowly(text, len);
+}
+
+PROF_NOINLINE static void prof_stop_noted_at(uint64_t now, const char *text, size_t len,
+                                             prof_shard *shard)
+{
+    prof_take_note(shard, text, len);
+    prof_stop_at(now, shard);
+}
+
+/* Only a stop's slow path can keep a story, so the usual one need not read the note; unless a
+ * section around this one may yet want it. Then this only takes the note, and gives 0 to ask for a
+ * plain stop, which has to come from the host's own frame. */
+PROF_PROBE PROF_ENTRY_POINT int prof_probe_noted(uint64_t section, const char *text, size_t len,
+                                                 uint32_t gate)
+{
+    bool ordered;
+    prof_shard *shard = prof_try_enter(gate, &ordered);
+    if (PROF_UNLIKELY(!shard)) {
+        prof_note_slowly(text, len);
+        return 0;
+    }
+    prof_frame *frame = shard->top;
+    if (PROF_UNLIKELY(frame->depth != 1) || PROF_UNLIKELY(frame->key != section)) {
+        prof_note_and_leave(text, len, shard);
+        return 0;
+    }
+    uint64_t now;
+    if (PROF_UNLIKELY(!prof_try_close(shard, frame, true, prof_take_reading(ordered), &now))) {
+        prof_stop_noted_at(now, text, len, shard);
+        return 1;
+    }
+    PROF_STORE(shard->top, frame - 1);
+    prof_leave(shard);
+    return 1;
+}
+
 /* src/record/spans.h */
 /* Spans and recorded durations. They have tallies like sections, but no place on the stack. */
 
@@ -3662,12 +3799,6 @@ static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
         prof_leave(shard);
     }
     return tally;
-}
-
-/* For entry points whose callers have not tested the switch. */
-PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
-{
-    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
 }
 
 PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
@@ -3737,7 +3868,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     const uint64_t ticks = prof_span_ticks(shard, span, now);
 
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
-    const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
+    const uint32_t note_len = prof_note_len(text, len);
     if (note_len) {
         note[(note_len - 1) / sizeof note[0]] = 0;
         prof_copy(note, text, note_len);
@@ -3830,7 +3961,7 @@ PROF_ENTRY_POINT void prof_record(prof_section section, uint64_t ns)
 }
 
 /* src/record/controls.h */
-/* The rest of the recording API: names, marks, notes and the switch. */
+/* The rest of the recording API: names, marks and the switch. */
 
 PROF_ENTRY_POINT prof_section prof_section_named(const char *name, size_t len)
 {
@@ -3886,17 +4017,6 @@ void prof_unwind(int mark)
         prof_timeline_advance(shard, prof_ticks());
     while (shard->top->depth > depth)
         prof_close(shard);
-    prof_leave(shard);
-}
-
-PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
-{
-    const uint32_t gate = PROF_GATE_NOW();
-    bool ordered;
-    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
-    if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
-        return;
-    prof_slow_log_take_note(shard, text ? text : "", text ? prof_min(len, PROF_NOTE_BYTES) : 0);
     prof_leave(shard);
 }
 

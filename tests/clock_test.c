@@ -128,6 +128,61 @@ TEST(a_small_jump_after_a_long_uptime_is_still_seen)
     assert_contains(page("report"), "saw the counter jump");
 }
 
+static void work_briefly(int calls)
+{
+    while (calls-- > 0) {
+        PROF_scope(brief);
+        work_for(100 * US);
+    }
+}
+
+TEST(a_jump_of_a_millisecond_is_taken_out_while_checks_are_put_off)
+{
+    use_injected_clock();
+    work_briefly(85);
+    work_with_a_step(1000, (int64_t)MS);
+    assert_int_equal(number(section(profile("json"), "inner"), "total_ns"), 1000);
+    assert_contains(page("report"), "'inner' saw the counter jump");
+}
+
+TEST(a_small_jump_is_told_within_11_ms_and_each_later_one_within_1)
+{
+    use_injected_clock();
+    work_with_a_step(1000, 20 * (int64_t)US);
+    work_briefly(110);
+    assert_contains(page("report"), "'brief' saw the counter jump");
+    for (int i = 0; i < 11; i++) {
+        PROF_scope(later);
+        step_counter(i ? 0 : 20 * (int64_t)US);
+        work_for(100 * US);
+    }
+    assert_contains(page("report"), "'later' saw the counter jump");
+}
+
+TEST(a_long_jump_between_sections_is_not_unaccounted_time)
+{
+    use_injected_clock();
+    for (int i = 0; i < 3; i++) {
+        work_briefly(1);
+        wait_for(i ? MS : 50 * MS);
+        step_counter(i == 1 ? 10 * (int64_t)MS : 0);
+    }
+    assert_int_equal(number(profile("json"), "unaccounted_ns"), 51 * MS);
+}
+
+/* A check shows in the probes' time, as three more reads. */
+TEST(a_sound_counter_is_checked_every_10_ms_whether_the_thread_works_or_waits)
+{
+    use_injected_clock();
+    charge_each_read(10);
+    work_briefly(1000);
+    for (int i = 0; i < 50; i++) {
+        wait_for(i ? 2 * MS : 3 * MS);
+        work_briefly(1);
+    }
+    assert_in_range((number(profile("json"), "probe_ns") - 1050 * UINT64_C(20)) / 30, 15, 25);
+}
+
 TEST(a_wrong_rate_is_told)
 {
     use_injected_clock();

@@ -10,7 +10,7 @@ enum { LEVELS = 16, ROUNDS = 3, CALL_NS = 1001, RECORDED_NS = 5003 };
 /* The sanitizers make a fork slow. */
 enum { STRIDE = SANITIZED ? 11 : 1 };
 
-typedef enum work { CALL, CHAINED, SAMPLED, SPAN, RECORD, KINDS_OF_WORK } work;
+typedef enum work { CALL, CHAINED, NOTED, SAMPLED, SPAN, RECORD, KINDS_OF_WORK } work;
 
 static struct {
     uint64_t begun[KINDS_OF_WORK], ended[KINDS_OF_WORK];
@@ -54,6 +54,12 @@ static void do_each_kind_of_work(void)
     PROF_stop(chained);
     shared->ended[CHAINED]++;
 
+    PROF_start(noted);
+    work_for(CALL_NS);
+    shared->begun[NOTED]++;
+    PROF_stop_noted(noted, "note", PROF_TO_NUL);
+    shared->ended[NOTED]++;
+
     PROF_start_sampled(sampled, 2);
     shared->begun[SAMPLED]++;
     PROF_stop(sampled);
@@ -87,8 +93,8 @@ static void do_interrupted_work(void)
 
 static const json *row_of(const json *now, work kind)
 {
-    static const char *const names[KINDS_OF_WORK] = {"call", "chained", "sampled", "span",
-                                                     "record"};
+    static const char *const names[KINDS_OF_WORK] = {"call",    "chained", "noted",
+                                                     "sampled", "span",    "record"};
     return kind >= SPAN ? span(now, names[kind]) : path(now, names[kind]);
 }
 
@@ -96,7 +102,7 @@ static const json *row_of(const json *now, work kind)
  */
 static void assert_work_is_counted(const json *now)
 {
-    const uint64_t each_ns[KINDS_OF_WORK] = {CALL_NS, CALL_NS, 0, CALL_NS, RECORDED_NS};
+    const uint64_t each_ns[KINDS_OF_WORK] = {CALL_NS, CALL_NS, CALL_NS, 0, CALL_NS, RECORDED_NS};
     assert_consistent(now);
     for (work kind = 0; kind < KINDS_OF_WORK; kind++) {
         const uint64_t calls = calls_in(row_of(now, kind));

@@ -200,6 +200,20 @@ void notes(long count)
         prof_note("GET /api/v1/users/1234/orders?page=2&n=5", 40);
 }
 
+void noted_stops(long count)
+{
+    while (count-- > 0) {
+        PROF_start(noted_stop);
+        PROF_stop_noted(noted_stop, "GET /api/v1/users/1234/orders?page=2&n=5", PROF_TO_NUL);
+    }
+}
+
+void inner_noted_stops(long count)
+{
+    PROF_scope(noted);
+    noted_stops(count);
+}
+
 void marks(long count)
 {
     while (count-- > 0)

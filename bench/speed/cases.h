@@ -31,6 +31,8 @@ void spans(long count);
 void records(long count);
 void names(long count);
 void notes(long count);
+void noted_stops(long count);
+void inner_noted_stops(long count);
 void marks(long count);
 void rising_spans(long count);
 void rising_sections(long count);

@@ -72,6 +72,8 @@ static const comparison ordered[] = {
     {"span", spans, FLOOR, 1.10, NULL, NULL},
     {"prof_section_named", names, FLOOR, 0.25, NULL, NULL},
     {"prof_note, 40 bytes", notes, FLOOR, 0.20, NULL, NULL},
+    {"with a noted stop", noted_stops, FLOOR, 0, NULL, NULL},
+    {"with a noted stop, inside another", inner_noted_stops, FLOOR, 0, NULL, NULL},
     {"prof_mark and prof_unwind", marks, FLOOR, 0, NULL, NULL},
     {"each call the slowest yet", rising_sections, FLOOR, 2, NULL, NULL},
     {"each span the slowest yet", rising_spans, FLOOR, 2, NULL, NULL},

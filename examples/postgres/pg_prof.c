@@ -20,13 +20,6 @@ void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 static planner_hook_type next_planner;
 static ExecutorRun_hook_type next_executor;
 
-/* Call it just before the stop, or the queries that this one runs replace its note. */
-static void note_query(const char *query)
-{
-    if (query)
-        prof_note(query, strnlen(query, PROF_NOTE_BYTES));
-}
-
 static PlannedStmt *timed_planner(Query *parse, const char *query, int options,
                                   ParamListInfo params)
 {
@@ -39,8 +32,7 @@ static PlannedStmt *timed_planner(Query *parse, const char *query, int options,
     }
     PG_FINALLY();
     {
-        note_query(query);
-        PROF_stop(planner);
+        PROF_stop_noted(planner, query, PROF_TO_NUL);
     }
     PG_END_TRY();
     return plan;
@@ -55,8 +47,7 @@ static void timed_executor(QueryDesc *query, ScanDirection direction, uint64 cou
     }
     PG_FINALLY();
     {
-        note_query(query->sourceText);
-        PROF_stop(executor);
+        PROF_stop_noted(executor, query->sourceText, PROF_TO_NUL);
     }
     PG_END_TRY();
 }

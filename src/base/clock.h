@@ -10,7 +10,8 @@ typedef struct prof_anchor {
     uint64_t ticks, ns, doubt_ticks;
 } prof_anchor;
 
-/* Fixed at load. */
+/* Fixed at load. Having first values puts it beside prof_gate, on a page that probes touch anyway.
+ */
 static struct prof_clock_in_use {
     uint64_t ns_per_tick_q32;
     uint64_t hz, brief_ticks;
@@ -18,7 +19,7 @@ static struct prof_clock_in_use {
     const char *reason;
     uint64_t resolution_ns;
     prof_anchor loaded;
-} prof_clock;
+} prof_clock = {UINT64_C(1) << 32, PROF_SECOND, UINT32_MAX, false, true, false, "", 1, {0, 0, 0}};
 
 static uint64_t prof_kernel_ns(clockid_t clock)
 {
@@ -66,7 +67,7 @@ PROF_INLINE uint64_t prof_signed_ticks_to_ns(uint64_t ticks)
     return (int64_t)ticks < 0 ? -prof_ticks_to_ns(-ticks) : prof_ticks_to_ns(ticks);
 }
 
-static uint64_t prof_ns_to_ticks(uint64_t ns)
+PROF_INLINE uint64_t prof_ns_to_ticks(uint64_t ns)
 {
     return ns / PROF_SECOND * prof_clock.hz + ns % PROF_SECOND * prof_clock.hz / PROF_SECOND;
 }

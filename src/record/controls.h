@@ -1,4 +1,4 @@
-/* The rest of the recording API: names, marks, notes and the switch. */
+/* The rest of the recording API: names, marks and the switch. */
 #pragma once
 
 #include "spans.h"
@@ -57,17 +57,6 @@ void prof_unwind(int mark)
         prof_timeline_advance(shard, prof_ticks());
     while (shard->top->depth > depth)
         prof_close(shard);
-    prof_leave(shard);
-}
-
-PROF_ENTRY_POINT void prof_note(const char *text, size_t len)
-{
-    const uint32_t gate = PROF_GATE_NOW();
-    bool ordered;
-    prof_shard *shard = prof_try_enter_if_on(gate, &ordered);
-    if (PROF_UNLIKELY(!shard) && (!gate || !prof_own_shard() || (shard = prof_enter(0)) == NULL))
-        return;
-    prof_slow_log_take_note(shard, text ? text : "", text ? prof_min(len, PROF_NOTE_BYTES) : 0);
     prof_leave(shard);
 }
 

@@ -84,6 +84,12 @@ PROF_INLINE prof_shard *prof_try_enter(uint32_t gate, bool *ordered)
     return prof_shard_at(entry);
 }
 
+/* For entry points whose callers have not tested the switch. */
+PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
+{
+    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
+}
+
 /* The release also publishes the shard's private words to the thread that may one day adopt it. */
 PROF_INLINE void prof_leave(prof_shard *shard)
 {

@@ -79,6 +79,15 @@ PROF_NOINLINE static void prof_start_slowly(prof_section section, prof_site *sit
         prof_start_at(section, prof_count_start(shard), shard, caller);
 }
 
+/* Ends a start whose frame is filled in, when the clock may be due for a check. */
+PROF_ENTRY_POINT static void prof_start_late(uint64_t now, prof_shard *shard)
+{
+    prof_advance_to_start(shard, now);
+    PROF_STORE(shard->top[1].start_ticks, shard->last_ticks);
+    prof_push(shard, shard->top + 1);
+    prof_leave(shard);
+}
+
 PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *site, uint32_t gate)
 {
     bool ordered;
@@ -101,7 +110,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_frame_gather(shard, parent + 1);
     if (!prof_high_is_routine(shard, reading, &now) ||
         !prof_low_is_routine(shard, reading, &now, &gap)) {
-        prof_start_at(section, now, shard, PROF_CALLER);
+        prof_start_late(now, shard);
         return;
     }
     shard->last_ticks = now;
@@ -111,9 +120,10 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_start(uint64_t section, prof_site *s
     prof_leave(shard);
 }
 
-/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. */
-PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof_reading reading,
-                                uint64_t *now)
+/* Ends a frame if the usual path can. Otherwise changes nothing. The caller pops it. After a frame
+ * known to be `outermost`, no recent call is wanted, and the ring starts over in a warm line. */
+PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, bool outermost,
+                                prof_reading reading, uint64_t *now)
 {
     prof_tally *tally = prof_tally_at(frame->tally);
     const prof_graded pending = prof_pending_duration(tally);
@@ -134,6 +144,8 @@ PROF_INLINE bool prof_try_close(prof_shard *shard, const prof_frame *frame, prof
     prof_tally_hold(tally, ticks);
     PROF_ADD(tally->self_ticks, self_ticks);
     const prof_recent_call call = {tally, *now, ticks, frame->depth};
+    if (outermost)
+        shard->recent_bytes = 0;
     prof_remember_call(shard, call);
     return true;
 }
@@ -181,7 +193,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_stop(uint64_t section, prof_site *si
     prof_frame *frame = shard->top;
     if (PROF_LIKELY(frame->key == section)) {
         uint64_t now;
-        if (PROF_UNLIKELY(!prof_try_close(shard, frame, prof_take_reading(ordered), &now))) {
+        if (PROF_UNLIKELY(!prof_try_close(shard, frame, false, prof_take_reading(ordered), &now))) {
             prof_stop_at(now, shard);
             return;
         }
@@ -240,7 +252,7 @@ PROF_PROBE PROF_ENTRY_POINT void prof_probe_next(prof_site *sites, uint32_t gate
         return;
     }
     uint64_t now;
-    if (PROF_UNLIKELY(!prof_try_close(shard, frame, reading, &now))) {
+    if (PROF_UNLIKELY(!prof_try_close(shard, frame, false, reading, &now))) {
         prof_next_at(sites, now, shard, PROF_CALLER);
         return;
     }

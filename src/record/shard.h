@@ -33,8 +33,8 @@ typedef struct __attribute__((aligned(PROF_CACHE_LINE))) prof_frame {
     uint64_t key;
     uintptr_t tally; /* its address, with PROF_TANGLED added if so */
     uint64_t start_ticks;
-    uint64_t self_ticks; /* so far; may dip below zero, as probes' costs come off it */
-    uint64_t first_call; /* the shard's `calls` when it began */
+    uint64_t self_ticks;  /* so far; may dip below zero, as probes' costs come off it */
+    uint64_t recent_from; /* the shard's `recent_bytes` when it began */
     prof_caller caller;
     uint32_t depth;
 
@@ -82,10 +82,12 @@ typedef struct prof_shard {
     prof_slot *slots;
     prof_frame *top;
     uint64_t last_ticks; /* of the latest probe; 0 before the first */
-    uint64_t check_at;   /* when the clock is next checked; its high half is that of `last_ticks` */
-    uint64_t calls;
+    uint64_t check_at; /* when a check of the clock is due; its high half is that of `last_ticks` */
+    uint64_t recent_bytes;             /* where the next call goes in `recent`, before it wraps */
     uint64_t starts, start_cost_ticks; /* each start takes its cost off its parent's self time */
 
+    uint64_t check_by; /* until when a check may be put off */
+    uint64_t longest_gap_ticks;
     uint64_t probe_ticks; /* the profiler's own time, besides that */
     prof_frame *last_frame;
     uint64_t longest_path; /* or more: the greatest depth at which a path was new */
@@ -95,9 +97,9 @@ typedef struct prof_shard {
     uint32_t too_deep; /* open sections that have no frame */
     uint64_t random;
     prof_anchor anchor, span_anchor;
+    bool saw_slip;                            /* then no check is put off again */
     uint64_t jumped_from_ticks, jumped_ticks; /* the latest jump that a span saw */
     uint64_t cpu_ns, cpu_read_ticks, waited_at_ns;
-    uint64_t longest_gap_ticks;
     prof_section longest_gap_after;
 
     prof_pardons pardons;
@@ -152,6 +154,18 @@ static uint64_t prof_section_cost_ns(void)
 PROF_INLINE prof_frame *prof_frame_at(const prof_shard *shard, uint32_t depth)
 {
     return shard->top - (shard->top->depth - depth);
+}
+
+/* The call that ended `back` calls ago; 1 is the latest. */
+PROF_INLINE const prof_recent_call *prof_recent_at(const prof_shard *shard, uint64_t back)
+{
+    return &shard->recent[(shard->recent_bytes / sizeof *shard->recent - back) % PROF_RECENT_CALLS];
+}
+
+/* How many calls have ended inside a timed one. */
+PROF_INLINE uint64_t prof_calls_inside(const prof_shard *shard, const prof_frame *frame)
+{
+    return (shard->recent_bytes - frame->recent_from) / sizeof *shard->recent;
 }
 
 PROF_INLINE prof_section prof_frame_section(const prof_frame *frame)

@@ -26,7 +26,7 @@ PROF_NOINLINE static uint64_t prof_cutoff_ticks(const prof_shard *shard, uint64_
 {
     uint64_t longest[PROF_KEPT_CALLS + 1] = {0};
     for (uint64_t back = 1; back <= count; back++) {
-        const uint64_t ticks = shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks;
+        const uint64_t ticks = prof_recent_at(shard, back)->ticks;
         size_t at = PROF_KEPT_CALLS;
         for (; at > 0 && longest[at - 1] < ticks; at--)
             longest[at] = longest[at - 1];
@@ -43,9 +43,9 @@ PROF_INLINE uint32_t prof_story_keep_calls(prof_story *story, const prof_shard *
     const uint64_t cutoff = count > PROF_KEPT_CALLS ? prof_cutoff_ticks(shard, count) : 0;
     uint32_t kept = 0, ties = PROF_KEPT_CALLS;
     for (uint64_t back = 1; count > PROF_KEPT_CALLS && back <= count; back++)
-        ties -= shard->recent[(shard->calls - back) % PROF_RECENT_CALLS].ticks > cutoff;
+        ties -= prof_recent_at(shard, back)->ticks > cutoff;
     for (uint64_t back = 1; back <= count; back++) {
-        const prof_recent_call *call = &shard->recent[(shard->calls - back) % PROF_RECENT_CALLS];
+        const prof_recent_call *call = prof_recent_at(shard, back);
         if (call->ticks < cutoff || (call->ticks == cutoff && !ties))
             continue;
         ties -= call->ticks == cutoff;
@@ -58,7 +58,7 @@ PROF_INLINE void prof_story_write(prof_story *story, const prof_shard *shard,
                                   const prof_ended_call *call)
 {
     const prof_frame *frame = call->frame;
-    const uint64_t inside = frame ? shard->calls - frame->first_call : 0;
+    const uint64_t inside = frame ? prof_calls_inside(shard, frame) : 0;
     const uint64_t version = story->version | 1; /* odd already if a writer died in it */
     PROF_STORE(story->version, version);
     PROF_STORE(story->head.tally, call->tally);
@@ -152,7 +152,7 @@ PROF_INLINE bool prof_has_never_ended(const prof_tally *tally)
 
 PROF_INLINE bool prof_holds_many_calls(const prof_shard *shard, const prof_frame *frame)
 {
-    return !(frame->key & PROF_UNTIMED) && shard->calls - frame->first_call > PROF_RECENT_CALLS;
+    return !(frame->key & PROF_UNTIMED) && prof_calls_inside(shard, frame) > PROF_RECENT_CALLS;
 }
 
 PROF_INLINE bool prof_is_loop(const prof_shard *shard, const prof_frame *frame)
@@ -203,7 +203,7 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
     const bool first = prof_has_never_ended(prof_tally_of(frame));
     prof_tally_of(frame)->is_loop |= prof_holds_many_calls(shard, frame);
     if (first && !prof_tally_of(frame)->is_loop && shard->slow_log &&
-        shard->calls != frame->first_call)
+        prof_calls_inside(shard, frame))
         prof_slow_log_withdraw_inside(shard->slow_log, frame);
 
     prof_slow_log_renew(prof_tally_of(frame), shard->last_ticks);
@@ -221,24 +221,4 @@ PROF_INLINE uint64_t prof_slow_log_review(prof_shard *shard, const prof_frame *f
                                   shard->note.text,
                                   noted ? shard->note.len : 0};
     return prof_slow_log_offer(shard, &call);
-}
-
-PROF_INLINE void prof_slow_log_take_note(prof_shard *shard, const char *text, size_t len)
-{
-    const prof_frame *top = shard->top;
-    const uint64_t start = top->key & PROF_UNTIMED ? shard->last_ticks : top->start_ticks;
-
-    /* Two calls of one section, each with a note, are two pieces of work. */
-    if (top->depth > 1 && shard->note.tally == prof_tally_of(top) &&
-        shard->note.frame_start_ticks != start &&
-        shard->note.frame_start_ticks >= top[-1].start_ticks && !(top[-1].key & PROF_UNTIMED))
-        prof_tally_of(top - 1)->is_loop = true;
-
-    if (shard->note.frame_start_ticks != start)
-        shard->note.previous_start_ticks = shard->note.frame_start_ticks;
-    shard->note.tally = prof_tally_of(top);
-    shard->note.frame_start_ticks = start;
-    shard->note.depth = top->depth;
-    shard->note.len = (uint32_t)len;
-    prof_copy(shard->note.text, text, len);
 }

@@ -1,7 +1,7 @@
 /* Spans and recorded durations. They have tallies like sections, but no place on the stack. */
 #pragma once
 
-#include "probes.h"
+#include "notes.h"
 
 /* Enters the shard and finds or makes a tally under `key`. If that fails, leaves and gives NULL. */
 static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
@@ -18,12 +18,6 @@ static prof_tally *prof_enter_for_tally(uint32_t key, prof_section section)
         prof_leave(shard);
     }
     return tally;
-}
-
-/* For entry points whose callers have not tested the switch. */
-PROF_INLINE prof_shard *prof_try_enter_if_on(uint32_t gate, bool *ordered)
-{
-    return PROF_LIKELY(gate) ? prof_try_enter(gate, ordered) : NULL;
 }
 
 PROF_INLINE void prof_span_set(prof_span *span, uint64_t now, prof_section section, bool running)
@@ -93,7 +87,7 @@ PROF_NOINLINE static void prof_span_end_slowly(const prof_span *span, uint64_t n
     const uint64_t ticks = prof_span_ticks(shard, span, now);
 
     prof_word note[PROF_NOTE_BYTES / sizeof(prof_word)];
-    const uint32_t note_len = text ? (uint32_t)prof_min(len, sizeof note) : 0;
+    const uint32_t note_len = prof_note_len(text, len);
     if (note_len) {
         note[(note_len - 1) / sizeof note[0]] = 0;
         prof_copy(note, text, note_len);

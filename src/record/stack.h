@@ -23,7 +23,7 @@ PROF_INLINE void prof_frame_fill(prof_frame *frame, uint64_t key, prof_tally *ta
 /* For a timed call: the recent calls from here on are inside it. */
 PROF_INLINE void prof_frame_gather(const prof_shard *shard, prof_frame *frame)
 {
-    PROF_STORE_ALONE(frame->first_call, shard->calls);
+    PROF_STORE_ALONE(frame->recent_from, shard->recent_bytes);
 }
 
 /* Shows a frame to readers. */
@@ -32,14 +32,24 @@ PROF_INLINE void prof_push(prof_shard *shard, prof_frame *frame)
     PROF_STORE(shard->top, frame);
 }
 
+/* The entry at a byte offset. Pinned at each use, the sum becomes part of that instruction. */
+PROF_INLINE prof_recent_call *prof_recent_entry(prof_shard *shard, size_t *offset)
+{
+    PROF_PIN(*offset);
+    return (prof_recent_call *)(void *)((char *)shard + (offsetof(prof_shard, recent) + *offset));
+}
+
 PROF_INLINE void prof_remember_call(prof_shard *shard, prof_recent_call call)
 {
-    prof_recent_call *kept = &shard->recent[shard->calls % PROF_RECENT_CALLS];
-    PROF_STORE_ALONE(kept->tally, call.tally);
-    PROF_STORE_ALONE(kept->end_ticks, call.end_ticks);
-    PROF_STORE_ALONE(kept->ticks, call.ticks);
-    PROF_STORE_ALONE(kept->depth_and_wait, call.depth_and_wait);
-    PROF_ADD(shard->calls, 1);
+    size_t offset = shard->recent_bytes % sizeof shard->recent;
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->tally, call.tally);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->end_ticks, call.end_ticks);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->ticks, call.ticks);
+    PROF_STORE_ALONE(prof_recent_entry(shard, &offset)->depth_and_wait, call.depth_and_wait);
+    PROF_ADD(shard->recent_bytes, sizeof call);
+
+    /* In a busy host, the ring has left the caches by the time that it comes round. */
+    __builtin_prefetch((const char *)prof_recent_entry(shard, &offset) + PROF_CACHE_LINE);
 }
 
 /* Pops a frame and hands its wait to its parent, and `nested_ns` to the next of its section. */

@@ -1,12 +1,13 @@
-/* A thread's timeline: the gap between two probes is charged to the innermost open frame. About
- * once a millisecond a probe also checks the counter against the kernel's clock, and if asked,
- * reads the thread's CPU time. A jump of the counter makes a check due, so it never reaches a
- * figure. */
+/* A thread's timeline: the gap between two probes is charged to the innermost open frame. Now and
+ * then a probe also checks the counter against the kernel's clock, and if asked, reads the thread's
+ * CPU time. A long jump of the counter makes a check due, so it never reaches a section. */
 #pragma once
 
 #include "shard.h"
 
+/* When a check is due, and how long it may be put off. */
 #define PROF_CHECK_EVERY_NS PROF_MILLISECOND
+#define PROF_CHECK_AT_LATEST_NS (10 * PROF_MILLISECOND)
 
 /* The CPU clock is a system call, of up to 1.5 us in a guest. A wait longer than the spacing ends
  * at a probe that reads it, so reads are close while a thread has waited lately, and sparse
@@ -45,7 +46,7 @@ PROF_INLINE bool prof_low_is_routine(const prof_shard *shard, prof_reading readi
 /* Forgets the past, so that the time until the next probe is charged to nothing. */
 static void prof_timeline_restart(prof_shard *shard)
 {
-    shard->last_ticks = shard->check_at = 0;
+    shard->last_ticks = shard->check_at = shard->check_by = 0;
 }
 
 /* Moves the thread's past along with a counter that stepped. */
@@ -74,6 +75,7 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
         return;
     const uint64_t gap = now - shard->last_ticks;
     const int64_t slip = prof_clock_slip(&before, &shard->anchor);
+    shard->saw_slip |= slip != 0;
     if (now < shard->last_ticks) {
         prof_count_fault(prof_innermost_section(shard), PROF_BACKWARDS);
         if (shard->top->depth)
@@ -83,7 +85,9 @@ static void prof_check_counter(prof_shard *shard, uint64_t now)
     } else if (slip) {
         prof_count_fault(prof_innermost_section(shard), PROF_CLOCK_JUMPED);
         /* It is taken out only if this gap is where it most likely came. */
-        if (slip <= (int64_t)gap && gap >= (now - before.ticks) / 2)
+        const uint64_t stands_out =
+            prof_min((now - before.ticks) / 2, prof_ns_to_ticks(PROF_CHECK_EVERY_NS));
+        if (slip <= (int64_t)gap && gap >= stands_out)
             prof_timeline_shift(shard, (uint64_t)slip);
     }
 }
@@ -112,7 +116,7 @@ static void prof_check_cpu_time(prof_shard *shard, uint64_t now)
 /* Remembers where the longest stretch outside all sections began, for the report to point at. */
 static void prof_remember_longest_gap(prof_shard *shard, uint64_t gap)
 {
-    const prof_tally *latest = shard->recent[(shard->calls - 1) % PROF_RECENT_CALLS].tally;
+    const prof_tally *latest = prof_recent_at(shard, 1)->tally;
     if (shard->top->depth || !latest || gap <= shard->longest_gap_ticks)
         return;
     shard->longest_gap_ticks = gap;
@@ -128,6 +132,11 @@ static uint64_t prof_check_spacing_ns(const prof_shard *shard)
                : PROF_BUSY_CPU_READ_EVERY_NS;
 }
 
+PROF_INLINE void prof_check_next_at(prof_shard *shard, uint64_t now, uint64_t ticks)
+{
+    shard->check_at = prof_min(now + ticks, now | UINT32_MAX);
+}
+
 PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 {
     prof_check_counter(shard, now);
@@ -139,14 +148,28 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 
     /* On a coarse counter a probe costs a fraction of a tick; dithering gets the mean right. */
     shard->start_cost_ticks = (prof_costs.outside_q8 + prof_random_below(shard, 256)) / 256;
-    shard->check_at =
-        prof_min(now + prof_ns_to_ticks(prof_check_spacing_ns(shard)), now | UINT32_MAX);
+    prof_check_next_at(shard, now, prof_ns_to_ticks(prof_check_spacing_ns(shard)));
+    const bool may_put_off = !prof_settings.cpu_time && !shard->saw_slip;
+    shard->check_by = may_put_off ? now + prof_ns_to_ticks(PROF_CHECK_AT_LATEST_NS) : 0;
+}
+
+/* With cold caches a check takes 0.4 us, so one that is due may wait: unless this gap could hold a
+ * long jump that would land in a section, or is the longest yet outside them. */
+PROF_INLINE bool prof_put_off_check(prof_shard *shard, uint64_t now)
+{
+    const uint64_t spacing = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
+    const uint64_t long_gap =
+        shard->top->depth ? spacing : prof_max(spacing, shard->longest_gap_ticks);
+    if (now - shard->last_ticks >= long_gap || now >= shard->check_by)
+        return false;
+    prof_check_next_at(shard, now, spacing);
+    return true;
 }
 
 /* Brings the timeline up to `now`. Returns whether that took a check, and so real time. */
 PROF_INLINE bool prof_timeline_advance(prof_shard *shard, uint64_t now)
 {
-    const bool checks = !prof_time_is_routine(shard, now);
+    const bool checks = !prof_time_is_routine(shard, now) && !prof_put_off_check(shard, now);
     if (checks)
         prof_timeline_check(shard, now);
     PROF_ADD(shard->top->self_ticks, now - shard->last_ticks);

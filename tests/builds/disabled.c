@@ -30,6 +30,8 @@ static void calls_succeed_and_evaluate_nothing(void)
     PROF_start_sampled(start, COUNTED(2));
     prof_start(COUNTED(section));
     prof_stop(COUNTED(section));
+    prof_stop_noted(COUNTED(section), COUNTED("note"), COUNTED(4));
+    PROF_stop_noted(start, COUNTED("note"), COUNTED(PROF_TO_NUL));
     prof_span_begin(COUNTED(&span), COUNTED(section));
     prof_span_end(COUNTED(&span));
     prof_span_end_noted(COUNTED(&span), COUNTED("note"), COUNTED(4));

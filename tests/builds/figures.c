@@ -67,14 +67,17 @@ static int handle(int request)
     prof_note("a note", 6);
     PROF_next(http.parse, EOF); /* a name is never expanded */
     if (request % 2) {
-        PROF_stop(EOF);
+        PROF_stop_noted(EOF, "odd", PROF_TO_NUL);
         return 1;
     }
     PROF_stop(EOF);
     PROF_start_sampled(sampled.start, 8);
     PROF_stop(sampled.start);
     prof_start(route);
-    prof_stop(route);
+    if (request % 4)
+        prof_stop(route);
+    else
+        prof_stop_noted(route, "/", 1);
     return 0;
 }
 

@@ -46,7 +46,7 @@ int handle(struct request *request, int fd, prof_write_fn sink)
     prof_start(command);
     status = look_up(request, weigh(request));
     prof_stop(command);
-    PROF_stop(lookup);
+    PROF_stop_noted(lookup, note, PROF_TO_NUL);
     prof_record(command, request->weights[0]);
     prof_span_end(&request->span);
     prof_enable(status);

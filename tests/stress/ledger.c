@@ -31,7 +31,7 @@ static void visit_new_path(void)
     prof_start(key);
     PROF_start(value);
     PROF_stop(value);
-    prof_stop(key);
+    prof_stop_noted(key, name, PROF_TO_NUL);
 }
 
 static void handle_request(prof_section outer)

@@ -17,6 +17,8 @@ void use_every_probe(void)
     prof_thread_name("prober");
     prof_span_begin(&token, named("every.span"));
     prof_record(PROF_section(every.record), 1000);
+    PROF_start(every.noted);
+    PROF_stop_noted(every.noted, "note", PROF_TO_NUL);
     PROF_scope(every.scope);
     prof_note("note", 4);
     PROF_start(every.first);
