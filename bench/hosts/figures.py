@@ -16,11 +16,11 @@ def median_with_interval(values: list[float]) -> tuple[float, float, float]:
     return statistics.median(ordered), ordered[outside], ordered[-1 - outside]
 
 
-def print_throughput(title: str, rounds: list[list[float]]) -> None:
+def print_throughput(title: str, rounds: list[list[float]], names: list[str]) -> None:
     """A round has a rate for each variant, which is compared with "compiled out" of that round."""
     print(f"{title}: medians of {len(rounds)} rounds")
     print(f"{'':14}{'a second':>10}  {'quartiles':^17}  against compiled out (95%)")
-    for variant, name in enumerate(VARIANT_NAMES):
+    for variant, name in enumerate(names):
         low, middle, high = statistics.quantiles(rates[variant] for rates in rounds)
         ratios = [rates[variant] / rates[COMPILED_OUT] - 1 for rates in rounds]
         change = "{:+.2%} ({:+.2%} to {:+.2%})".format(*median_with_interval(ratios))

@@ -84,7 +84,7 @@ def main(builds: str, seconds: str) -> None:
         deadline = time.monotonic() + float(seconds)
         while time.monotonic() < deadline or len(rounds) < 6:  # the fewest for an interval
             rounds.append(run_round(folders, Path(builds)))
-    print_throughput("nginx", rounds)
+    print_throughput("nginx", rounds, VARIANT_NAMES)
 
 
 if __name__ == "__main__":

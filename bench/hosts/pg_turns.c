@@ -15,10 +15,17 @@ PG_MODULE_MAGIC;
 
 void _PG_init(void); /* NOLINT(bugprone-reserved-identifier) */
 
-enum { ON, SWITCHED_OFF, COMPILED_OUT, NO_MODULE, VARIANTS };
+enum { ON, SWITCHED_OFF, COMPILED_OUT, NO_MODULE, DELAYED, VARIANTS };
 
-/* In statements: whole transactions of pgbench. The first few of a turn only warm the caches. */
-enum { SETTLING = 10, TURN = 50 };
+/* Some of prof's costs come once a second however few the calls, so rare turns would inflate them.
+ */
+static const uint8_t lots[] = {ON,           ON,           ON,           ON,        COMPILED_OUT,
+                               COMPILED_OUT, COMPILED_OUT, SWITCHED_OFF, NO_MODULE, DELAYED};
+
+/* A turn's first statements only warm the caches, and the rest are timed. */
+static struct {
+    uint64_t settling, timed, delay_ns;
+} schedule;
 
 static struct hooks {
     planner_hook_type plan;
@@ -33,16 +40,26 @@ static struct board {
     int log;
 } * board;
 
-static void mark_time(void)
+static uint64_t clock_ns(void)
 {
     struct timespec now;
-    uint64_t now_ns;
 
     clock_gettime(CLOCK_MONOTONIC, &now);
-    now_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-    if (board->statements >= TURN) {
+    return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
+}
+
+static bool turn_is_over(void)
+{
+    return board->statements >= schedule.settling + schedule.timed;
+}
+
+static void mark_time(void)
+{
+    const uint64_t now_ns = clock_ns();
+
+    if (turn_is_over()) {
         dprintf(board->log, "%u %lu\n", board->variant, now_ns - board->began_ns);
-        board->variant = (uint32_t)(erand48(board->random) * VARIANTS);
+        board->variant = lots[nrand48(board->random) % lengthof(lots)];
         board->statements = 0;
     }
     board->began_ns = now_ns;
@@ -55,9 +72,28 @@ static PlannedStmt *plan(Query *parse, const char *query, int options, ParamList
 
 static void run(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
 {
-    if (++board->statements == SETTLING || board->statements >= TURN)
+    if (++board->statements == schedule.settling || turn_is_over())
         mark_time();
     variants[board->variant].run(query, direction, count, once);
+}
+
+/* A known cost, to show what the method makes of one. */
+static void run_delayed(QueryDesc *query, ScanDirection direction, uint64 count, bool once)
+{
+    const uint64_t until_ns = clock_ns() + schedule.delay_ns;
+
+    while (clock_ns() < until_ns)
+        continue;
+    variants[COMPILED_OUT].run(query, direction, count, once);
+}
+
+static uint64_t setting(const char *name)
+{
+    const char *value = getenv(name);
+
+    if (!value)
+        elog(FATAL, "%s is not set", name);
+    return strtoul(value, NULL, 10);
 }
 
 static struct hooks hooks_of(const char *module, const char *enabled)
@@ -77,6 +113,10 @@ void _PG_init(void) /* NOLINT(bugprone-reserved-identifier) */
     variants[SWITCHED_OFF] = hooks_of("../off.so", "0");
     variants[COMPILED_OUT] = hooks_of("../out.so", "1");
     variants[NO_MODULE] = hooks_of(NULL, "1");
+    variants[DELAYED] = (struct hooks){variants[COMPILED_OUT].plan, run_delayed};
+    schedule.settling = setting("TURN_SETTLING");
+    schedule.timed = setting("TURN_TIMED");
+    schedule.delay_ns = setting("TURN_DELAY_NS");
     planner_hook = plan;
     ExecutorRun_hook = run;
 

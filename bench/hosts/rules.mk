@@ -9,8 +9,10 @@ bench-hosts:
 bench-nginx bench-postgres: bench-%: %-modules
 	$(HOSTS_PYTHON) bench/hosts/$*.py $(BUILD)/$* $(HOST_SECONDS)
 
-bench-postgres: $(BUILD)/postgres/pg_turns.so
+PG_BENCH_OBJECTS = $(BUILD)/postgres/pg_turns.so $(BUILD)/postgres/awake.so
 
-$(BUILD)/postgres/pg_turns.so: bench/hosts/pg_turns.c
+bench-postgres: $(PG_BENCH_OBJECTS)
+
+$(PG_BENCH_OBJECTS): $(BUILD)/postgres/%.so: bench/hosts/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -D_GNU_SOURCE -isystem $$(pg_config --includedir-server) -fPIC -shared $< -o $@
