@@ -127,8 +127,7 @@ PROF_API void prof_unwind(int mark);
 /* Labels the work in hand in the slow log. Call it inside the section. Copies it. */
 PROF_API void prof_note(const char *text, size_t len);
 
-/* A note and then a stop, for less: an outermost section reads the text only if the call was slow.
- */
+/* A note and a stop, for less: an outermost section's usual calls leave the text unread. */
 #define PROF_stop_noted(name, text, len)                                                           \
     PROF_AT_SITE(#name, prof_site_stop_noted(&prof_here, text, len))
 PROF_INLINE void prof_stop_noted(prof_section section, const char *text, size_t len);
@@ -233,7 +232,7 @@ PROF_INLINE void prof_site_stop(prof_site *site)
     PROF_IF_ON(prof_probe_stop(PROF_PEEK(site->section), site, prof_on));
 }
 
-/* Whether the stop has yet to be made. */
+/* Gives whether the stop has yet to be made. */
 PROF_INLINE int prof_note_before_stop(prof_section section, const char *text, size_t len)
 {
     const uint32_t gate = PROF_GATE_NOW();

@@ -10,8 +10,7 @@ typedef struct prof_anchor {
     uint64_t ticks, ns, doubt_ticks;
 } prof_anchor;
 
-/* Fixed at load. Having first values puts it beside prof_gate, on a page that probes touch anyway.
- */
+/* Fixed at load. First values put it beside prof_gate, on a page that probes touch anyway. */
 static struct prof_clock_in_use {
     uint64_t ns_per_tick_q32;
     uint64_t hz, brief_ticks;
