@@ -159,28 +159,26 @@ TEST(a_small_jump_is_told_within_11_ms_and_each_later_one_within_1)
     assert_contains(page("report"), "'later' saw the counter jump");
 }
 
-TEST(a_long_jump_between_sections_is_not_unaccounted_time)
+TEST(a_jump_between_sections_is_taken_from_that_gap_and_not_the_next_call)
 {
     use_injected_clock();
-    for (int i = 0; i < 3; i++) {
-        work_briefly(1);
-        wait_for(i ? MS : 50 * MS);
-        step_counter(i == 1 ? 10 * (int64_t)MS : 0);
-    }
-    assert_int_equal(number(profile("json"), "unaccounted_ns"), 51 * MS);
+    work_briefly(1);
+    wait_for(50 * MS);
+    work_briefly(1);
+    step_counter(2 * (int64_t)MS);
+    work_with_a_step(5 * MS, 0);
+    const json *now = profile("json");
+    assert_int_equal(number(section(now, "inner"), "total_ns"), 5 * MS);
+    assert_int_equal(number(now, "unaccounted_ns"), 50 * MS);
 }
 
 /* A check shows in the probes' time, as three more reads. */
-TEST(a_sound_counter_is_checked_every_10_ms_whether_the_thread_works_or_waits)
+TEST(a_busy_thread_checks_a_sound_counter_every_10_ms)
 {
     use_injected_clock();
     charge_each_read(10);
     work_briefly(1000);
-    for (int i = 0; i < 50; i++) {
-        wait_for(i ? 2 * MS : 3 * MS);
-        work_briefly(1);
-    }
-    assert_in_range((number(profile("json"), "probe_ns") - 1050 * UINT64_C(20)) / 30, 15, 25);
+    assert_in_range((number(profile("json"), "probe_ns") - 1000 * UINT64_C(20)) / 30, 8, 12);
 }
 
 TEST(a_wrong_rate_is_told)

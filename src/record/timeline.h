@@ -154,13 +154,11 @@ PROF_NOINLINE static void prof_timeline_check(prof_shard *shard, uint64_t now)
 }
 
 /* With cold caches a check takes 0.4 us, so one that is due may wait: unless this gap could hold a
- * long jump that would land in a section, or is the longest yet outside them. */
+ * long jump, which only a check made now can lay to it. */
 PROF_INLINE bool prof_put_off_check(prof_shard *shard, uint64_t now)
 {
     const uint64_t spacing = prof_ns_to_ticks(PROF_CHECK_EVERY_NS);
-    const uint64_t long_gap =
-        shard->top->depth ? spacing : prof_max(spacing, shard->longest_gap_ticks);
-    if (now - shard->last_ticks >= long_gap || now >= shard->check_by)
+    if (now - shard->last_ticks >= spacing || now >= shard->check_by)
         return false;
     prof_check_next_at(shard, now, spacing);
     return true;
